@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from counterfoil.archive import archiving
-from counterfoil.kernel import answers, upkeep
+from counterfoil.kernel.storage.table import PRUNE_STEP
 from tests.operations.trade import rows_in, trade
 from tests.support.shop import refusal
 
@@ -107,7 +107,7 @@ async def test_answers_are_pruned_after_a_week_but_keys_that_moved_money_stay(sh
 
 async def test_pruning_goes_on_past_one_step_and_spares_what_is_recent(shop):
     await shop.wait()
-    many = max(answers.PRUNE_STEP, upkeep.PRUNE_STEP) + 5
+    many = PRUNE_STEP + 5
     numbers = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {many})"
     await shop.sql(
         f"""INSERT INTO requests (tenant, scope, key, fingerprint, sealed, expires_at)

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from counterfoil.kernel.actors import BUYER, OFFICE, OPERATOR
 from counterfoil.kernel.engine import Engine
-from counterfoil.kernel.errors import NotFound, Refusal
+from counterfoil.kernel.errors import Refusal
 from counterfoil.kernel.operations import command, query
 from counterfoil.kernel.paging import Listing, Page, Paging
 from counterfoil.kernel.storage import Table, among, param, starts_with
@@ -91,10 +91,7 @@ async def list_customers(tx: Tx, filter: CustomerFilter) -> Page[Customer]:
 async def find_customer(tx: Tx, id: str, lock: bool = False) -> CustomerRow:
     if lock:
         tx.locking(Lock.BUYER, [id])
-    row = await customers.get(tx, id, lock=lock)
-    if row is None:
-        raise NotFound("customer", id)
-    return row
+    return await customers.require(tx, "customer", id, lock=lock)
 
 
 async def lock_customer(tx: Tx, id: str) -> CustomerRow:

@@ -154,10 +154,7 @@ async def lock_staff(tx: Tx) -> None:
 
 
 async def find_staff(tx: Tx, id: str) -> StaffRow:
-    row = await staff.get(tx, id)
-    if row is None:
-        raise NotFound("member of staff", id)
-    return row
+    return await staff.require(tx, "member of staff", id)
 
 
 async def find_by_login(tx: Tx, login: str) -> StaffRow | None:

@@ -17,7 +17,7 @@ from counterfoil.access.staff import (
     lock_staff,
     staff,
 )
-from counterfoil.access.tokens import PRUNE_STEP, Revocation, Token
+from counterfoil.access.tokens import Revocation, Token
 from counterfoil.kernel.actors import PUBLIC, STAFF, SYSTEM, Role
 from counterfoil.kernel.audit import Check, Select, breaches
 from counterfoil.kernel.clock import HOUR
@@ -32,9 +32,7 @@ from counterfoil.kernel.types import Id, Input
 
 SESSIONS_LAST = 12 * HOUR
 
-_PRUNE = credentials.delete_some(
-    credentials.c.id >= f"{SESSION}_", credentials.c.id < param("before"), most=PRUNE_STEP
-)
+_PRUNE = credentials.pruner(credentials.c.id >= f"{SESSION}_", credentials.c.id < param("before"))
 
 
 class StaffSignIn(Input):
@@ -131,7 +129,7 @@ async def start_staff_session(tx: Tx, checked: StaffRow, new_hash: str | None) -
 @job(every=HOUR)
 @command(SYSTEM)
 async def prune_staff_sessions(tx: Tx) -> bool:
-    return len(await tx.all(_PRUNE, before=first_id_at(SESSION, tx.now - SESSIONS_LAST))) == PRUNE_STEP
+    return await _PRUNE(tx, before=first_id_at(SESSION, tx.now - SESSIONS_LAST))
 
 
 @breaches("session {0}: it gives {1} rights that they no longer have")

@@ -13,12 +13,9 @@ from counterfoil.kernel.transaction import Tx
 from counterfoil.kernel.types import Id, Time, View
 
 TOKENS_LAST = 30 * DAY
-PRUNE_STEP = 1000
 
 _REVOKE_ALL = customers.assign("tokens_from")
-_PRUNE = credentials.delete_some(
-    credentials.c.id >= "tok_", credentials.c.id < param("before"), most=PRUNE_STEP
-)
+_PRUNE = credentials.pruner(credentials.c.id >= "tok_", credentials.c.id < param("before"))
 
 
 class Token(View):
@@ -64,7 +61,7 @@ async def sign_out(tx: Tx) -> Revocation:
 @job(every=HOUR)
 @command(SYSTEM)
 async def prune_tokens(tx: Tx) -> bool:
-    return len(await tx.all(_PRUNE, before=first_id_at("tok", tx.now - TOKENS_LAST))) == PRUNE_STEP
+    return await _PRUNE(tx, before=first_id_at("tok", tx.now - TOKENS_LAST))
 
 
 def _token(tx: Tx, role: Role, customer: str | None) -> Token:

@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import AsyncIterator
 from typing import Literal, NamedTuple
 
-from counterfoil.kernel.errors import NotFound
 from counterfoil.kernel.events import emit
 from counterfoil.kernel.storage import Table, param
 from counterfoil.kernel.transaction import Lock, Tx
@@ -182,10 +181,7 @@ def announce(tx: Tx, what: str, batch: BatchRow) -> None:
 async def find_batch(tx: Tx, id: str, lock: bool = False) -> BatchRow:
     if lock:
         tx.locking(Lock.DOCUMENT, [id])
-    batch = await batches.get(tx, id, lock=lock)
-    if batch is None:
-        raise NotFound("batch", id)
-    return batch
+    return await batches.require(tx, "batch", id, lock=lock)
 
 
 async def lines_in_steps(tx: Tx, batch: BatchRow, doing: str) -> AsyncIterator[list[BatchLineRow]]:

@@ -7,7 +7,7 @@ from pydantic import Field
 from counterfoil.kernel import pools
 from counterfoil.kernel.actors import FINANCE
 from counterfoil.kernel.assets import require_assets
-from counterfoil.kernel.errors import NotFound, Refusal
+from counterfoil.kernel.errors import Refusal
 from counterfoil.kernel.events import emit
 from counterfoil.kernel.operations import command, query
 from counterfoil.kernel.paging import Listing, Page, Paging
@@ -143,10 +143,7 @@ async def list_budget_history(tx: Tx, id: Id, filter: BudgetChangeFilter) -> Pag
 async def find_budget(tx: Tx, id: str, lock: bool = False) -> BudgetRow:
     if lock:
         tx.locking(Lock.DOCUMENT, [POOL + id])
-    budget = await budgets.get(tx, id, lock=lock)
-    if budget is None:
-        raise NotFound("budget", id)
-    return budget
+    return await budgets.require(tx, "budget", id, lock=lock)
 
 
 async def record(

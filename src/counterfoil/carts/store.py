@@ -18,8 +18,6 @@ from counterfoil.kernel.storage import Table, param
 from counterfoil.kernel.transaction import Lock, Tx
 from counterfoil.kernel.types import json_text
 
-PRUNE_STEP = 1000
-
 
 class CartRow(NamedTuple):
     owner: str
@@ -36,7 +34,7 @@ class CartRow(NamedTuple):
 carts = Table("carts", CartRow, key=("owner",))
 
 _OVERWRITE = carts.overwrite("version", "lines", "stamp")
-_PRUNE = carts.delete_some(carts.c.owner >= "guest/", carts.c.owner < param("before"), most=PRUNE_STEP)
+_PRUNE = carts.pruner(carts.c.owner >= "guest/", carts.c.owner < param("before"))
 
 
 class Copy(NamedTuple):
@@ -132,4 +130,4 @@ async def take_out_of_cart(tx: Tx, bought: Mapping[str, int]) -> None:
 async def prune_guest_carts(tx: Tx) -> bool:
     """A guest's cart lasts as long as the token that opens it."""
     before = guest_cart(first_id_at("tok", tx.now - TOKENS_LAST))
-    return len(await tx.all(_PRUNE, before=before)) == PRUNE_STEP
+    return await _PRUNE(tx, before=before)

@@ -7,7 +7,7 @@ from pydantic import Field
 from counterfoil.catalog.pictures import require_pictures
 from counterfoil.catalog.records import lock_catalog, products, skus
 from counterfoil.kernel.actors import OFFICE, OPERATOR
-from counterfoil.kernel.errors import Invalid, NotFound, Refusal
+from counterfoil.kernel.errors import Invalid, Refusal
 from counterfoil.kernel.operations import command, query
 from counterfoil.kernel.paging import Listing, Page, Paging
 from counterfoil.kernel.storage import Table
@@ -57,9 +57,7 @@ async def put_category(tx: Tx, id: Id, definition: CategoryDefinition) -> Catego
 @query(OFFICE)
 async def get_category(tx: Tx, id: Id) -> Category:
     """Read a category."""
-    row = await categories.get(tx, id)
-    if row is None:
-        raise NotFound("category", id)
+    row = await categories.require(tx, "category", id)
     return Category.of(row)
 
 

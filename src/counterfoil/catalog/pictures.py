@@ -94,9 +94,7 @@ async def delete_picture(tx: Tx, id: Id) -> Picture:
 @query(PUBLIC)
 async def get_picture_file(tx: Tx, id: Id) -> Reply:
     """The picture itself. It needs no token and may be cached for ever."""
-    row = await files.get(tx, id)
-    if row is None:
-        raise NotFound("picture", id)
+    row = await files.require(tx, "picture", id)
     return Reply(row.media_type, row.content, headers=_HEADERS)
 
 

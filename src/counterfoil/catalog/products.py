@@ -15,7 +15,7 @@ from counterfoil.catalog.records import (
     skus,
 )
 from counterfoil.kernel.actors import OFFICE, OPERATOR
-from counterfoil.kernel.errors import Invalid, NotFound, Refusal
+from counterfoil.kernel.errors import Invalid, Refusal
 from counterfoil.kernel.operations import command, query
 from counterfoil.kernel.paging import Listing, Page, Paging
 from counterfoil.kernel.transaction import Tx
@@ -48,9 +48,7 @@ async def put_product(tx: Tx, id: Id, definition: ProductDefinition) -> Product:
 @query(OFFICE)
 async def get_product(tx: Tx, id: Id) -> Product:
     """Read a product. Its SKUs are listed by `GET /v1/skus?product=`."""
-    row = await products.get(tx, id)
-    if row is None:
-        raise NotFound("product", id)
+    row = await products.require(tx, "product", id)
     return product_of(row)
 
 

@@ -65,9 +65,7 @@ async def put_sku(tx: Tx, id: Id, definition: SkuDefinition) -> Sku:
 @query(OFFICE)
 async def get_sku(tx: Tx, id: Id) -> Sku:
     """Read a SKU."""
-    row = await skus.get(tx, id)
-    if row is None:
-        raise NotFound("sku", id)
+    row = await skus.require(tx, "sku", id)
     return sku_of(row.definition)
 
 

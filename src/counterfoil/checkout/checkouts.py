@@ -1,9 +1,6 @@
 """Opening a checkout, and using it once."""
 
-from functools import cache
 from typing import NamedTuple
-
-from pydantic import TypeAdapter
 
 from counterfoil.access.customers import CustomerRow, lock_buyer, lock_customer
 from counterfoil.access.tenants import Trading
@@ -39,7 +36,6 @@ from counterfoil.services.sagas import SAGA_STATES, SagaRow, release_saga, sagas
 from counterfoil.services.settings import remote_steps
 
 KEPT_FOR = 7 * DAY
-PRUNE_STEP = 1000
 
 
 class CheckoutRow(NamedTuple):
@@ -64,18 +60,7 @@ STATES = Machine(
     {"open": ["used", "superseded", "expired"], "used": [], "superseded": [], "expired": []},
 )
 _OPEN = checkouts.select(checkouts.matches("customer"), checkouts.c.state == "open", order_by=())
-_PRUNE = checkouts.delete_some(
-    checkouts.c.id < param("before_id"), checkouts.c.expires_at < param("before", int), most=PRUNE_STEP
-)
-
-
-@cache
-def _quotes() -> TypeAdapter[Quote]:
-    return TypeAdapter(Quote)
-
-
-def frozen_quote(row: CheckoutRow) -> Quote:
-    return _quotes().validate_json(row.quote)
+_PRUNE = checkouts.pruner(checkouts.c.id < param("before_id"), checkouts.c.expires_at < param("before", int))
 
 
 def funnel_label(source: str | None, buyer: CustomerRow) -> str:
@@ -133,8 +118,7 @@ async def _freeze(
     if old:
         await _end(tx, old, "superseded" if old.expires_at > tx.now else "expired")
     await pools.hold(tx, holder, claims, expires_at, replacing=holder if old else None)
-    frozen = _quotes().dump_json(quote, exclude_defaults=True).decode()
-    row = CheckoutRow(id, buyer.id, frozen, tx.now, expires_at, remote=remote)
+    row = CheckoutRow(id, buyer.id, quote.frozen(), tx.now, expires_at, remote=remote)
     await checkouts.insert(tx, [row])
     count(tx, "checkouts", funnel_label(quote.source, buyer))
     return _view(tx, row, quote)
@@ -150,7 +134,7 @@ async def _end(tx: Tx, row: CheckoutRow, state: str) -> CheckoutRow:
 async def get_checkout(tx: Tx, id: Id) -> Checkout:
     """Read a checkout, for 7 days after it expires."""
     row = await find_checkout(tx, id)
-    return _view(tx, row, frozen_quote(row))
+    return _view(tx, row, Quote.thawed(row.quote))
 
 
 @command(BUYER, logged=False, traffic="trading")
@@ -161,7 +145,7 @@ async def release_checkout(tx: Tx, id: Id) -> Checkout:
     if row.state == "open":
         row = await _end(tx, row, "expired")
         await pools.release(tx, checkout_holder(row.customer))
-    return _view(tx, row, frozen_quote(row))
+    return _view(tx, row, Quote.thawed(row.quote))
 
 
 async def find_checkout(tx: Tx, id: str) -> CheckoutRow:
@@ -204,7 +188,7 @@ async def use_checkout(tx: Tx, row: CheckoutRow, quote: Quote, order: str) -> No
 @command(SYSTEM)
 async def prune_checkouts(tx: Tx) -> bool:
     before = tx.now - KEPT_FOR
-    return len(await tx.all(_PRUNE, before=before, before_id=first_id_at("chk", before))) == PRUNE_STEP
+    return await _PRUNE(tx, before=before, before_id=first_id_at("chk", before))
 
 
 def _expired(row: CheckoutRow) -> Refusal:

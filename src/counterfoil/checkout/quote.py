@@ -1,7 +1,10 @@
 """A priced basket. A checkout freezes one, and an order is made from one."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal
+
+from pydantic import TypeAdapter
 
 from counterfoil.catalog.definition import Grant, VoucherTerms
 from counterfoil.coupons.standing import Reason
@@ -85,3 +88,15 @@ class Quote:
             for pool in line.pools:
                 summed[pool] = summed.get(pool, 0) + line.quantity
         return summed
+
+    def frozen(self) -> str:
+        return _quotes().dump_json(self, exclude_defaults=True).decode()
+
+    @staticmethod
+    def thawed(frozen: str) -> "Quote":
+        return _quotes().validate_json(frozen)
+
+
+@cache
+def _quotes() -> TypeAdapter[Quote]:
+    return TypeAdapter(Quote)

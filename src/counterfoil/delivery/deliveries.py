@@ -5,7 +5,6 @@ from typing import Any, Literal, NamedTuple
 from counterfoil.kernel.actors import OFFICE, SYSTEM
 from counterfoil.kernel.alerts import withdraw_alerts
 from counterfoil.kernel.clock import MINUTE, SECOND
-from counterfoil.kernel.errors import NotFound
 from counterfoil.kernel.operations import query
 from counterfoil.kernel.paging import Listing, Page, Paging
 from counterfoil.kernel.storage import Table
@@ -88,10 +87,7 @@ def delivery_view(row: DeliveryRow) -> Delivery:
 
 
 async def find_delivery(tx: Tx, order: str) -> DeliveryRow:
-    row = await deliveries.get(tx, order)
-    if row is None:
-        raise NotFound("delivery for the order", order)
-    return row
+    return await deliveries.require(tx, "delivery for the order", order)
 
 
 async def end_delivery(tx: Tx, row: DeliveryRow, state: str, /, **changes: Any) -> DeliveryRow:

@@ -6,7 +6,6 @@ from typing import Any, Literal, NamedTuple
 from pydantic_core import from_json
 
 from counterfoil.kernel.actors import OFFICE
-from counterfoil.kernel.errors import NotFound
 from counterfoil.kernel.events import emit
 from counterfoil.kernel.operations import command, query
 from counterfoil.kernel.paging import Listing, Page, Paging
@@ -102,9 +101,7 @@ async def list_alerts(tx: Tx, filter: AlertFilter) -> Page[Alert]:
 async def resolve_alert(tx: Tx, id: Id, resolution: Resolution) -> Alert:
     """Mark an alert as dealt with. A repeat changes nothing."""
     tx.locking(Lock.DOCUMENT, [id])
-    row = await alerts.get(tx, id, lock=True)
-    if row is None:
-        raise NotFound("alert", id)
+    row = await alerts.require(tx, "alert", id, lock=True)
     if row.state == "open":
         by = tx.actor.label
         row = await _STATES.move(

@@ -9,12 +9,12 @@ from counterfoil.kernel.clock import DAY
 from counterfoil.kernel.errors import KeyConflict, Refusal
 from counterfoil.kernel.operations import Operation
 from counterfoil.kernel.storage import NOW, Table
+from counterfoil.kernel.storage.table import PRUNE_STEP
 from counterfoil.kernel.transaction import Tx
 
 R = TypeVar("R")
 
 ANSWERS_LAST = 7 * DAY
-PRUNE_STEP = 1000
 
 
 class RequestRow(NamedTuple):
@@ -35,7 +35,7 @@ requests.index("expires_at", where=requests.c.expires_at.is_not(None))
 
 _STORE = requests.overwrite("status", "answer", "sealed", "subject", "expires_at")
 _EXPIRED = requests.select(requests.c.expires_at <= NOW, order_by=[requests.c.expires_at], limit=PRUNE_STEP)
-_FORGET = requests.delete_some(requests.c.expires_at <= NOW, requests.c.subject.is_(None), most=PRUNE_STEP)
+_FORGET = requests.pruner(requests.c.expires_at <= NOW, requests.c.subject.is_(None))
 
 
 @dataclass(slots=True)
@@ -107,5 +107,5 @@ async def prune(tx: Tx) -> bool:
     permanent = [row._replace(answer=None, expires_at=None) for row in expired if row.subject is not None]
     await requests.save(tx, sorted(permanent))
     if len(permanent) < len(expired):
-        await tx.all(_FORGET)
+        await _FORGET(tx)
     return len(expired) == PRUNE_STEP

@@ -7,7 +7,6 @@ from pydantic_core import from_json
 from counterfoil.kernel import answers, pools
 from counterfoil.kernel.actors import OFFICE, SYSTEM
 from counterfoil.kernel.clock import DAY, HOUR, MINUTE
-from counterfoil.kernel.errors import NotFound
 from counterfoil.kernel.events import events
 from counterfoil.kernel.ids import first_id_at
 from counterfoil.kernel.jobs import JobRow, job, jobs
@@ -19,9 +18,8 @@ from counterfoil.kernel.transaction import Tx
 from counterfoil.kernel.types import Id, Time, View
 
 EVENTS_LAST = 90 * DAY
-PRUNE_STEP = 1000
 
-_PRUNE_EVENTS = events.delete_some(events.c.id < param("before"), most=PRUNE_STEP)
+_PRUNE_EVENTS = events.pruner(events.c.id < param("before"))
 _LIST = Listing(
     jobs,
     ascending=True,
@@ -65,7 +63,7 @@ async def prune_answers(tx: Tx) -> bool:
 @command(SYSTEM)
 async def prune_events(tx: Tx) -> bool:
     await lock_mark(tx, "events")
-    return len(await tx.all(_PRUNE_EVENTS, before=first_id_at("evt", tx.now - EVENTS_LAST))) == PRUNE_STEP
+    return await _PRUNE_EVENTS(tx, before=first_id_at("evt", tx.now - EVENTS_LAST))
 
 
 @query(OFFICE)
@@ -77,9 +75,7 @@ async def list_jobs(tx: Tx, filter: JobFilter) -> Page[Job]:
 @command(OFFICE)
 async def retry_job(tx: Tx, id: Id) -> Job:
     """Run a waiting or failed job now, with a fresh set of attempts."""
-    row = await jobs.get(tx, id, lock=True)
-    if row is None:
-        raise NotFound("job", id)
+    row = await jobs.require(tx, "job", id, lock=True)
     if row.leased_until <= tx.now:
         row = row._replace(due_at=tx.now, attempts=0)
         await jobs.save(tx, [row])

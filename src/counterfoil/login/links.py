@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from counterfoil.access.customers import find_customer
-from counterfoil.access.tokens import PRUNE_STEP, Revocation, Token, revoke_tokens
+from counterfoil.access.tokens import Revocation, Token, revoke_tokens
 from counterfoil.kernel.actors import OPERATOR, SYSTEM
 from counterfoil.kernel.clock import HOUR, SECOND
 from counterfoil.kernel.errors import Refusal
@@ -28,7 +28,7 @@ link_tokens = Table("link_tokens", LinkRow, key=("hash",))
 link_tokens.index("expires_at")
 link_tokens.index("customer")
 
-_PRUNE = link_tokens.delete_some(link_tokens.c.expires_at <= NOW, most=PRUNE_STEP)
+_PRUNE = link_tokens.pruner(link_tokens.c.expires_at <= NOW)
 _VOID = link_tokens.delete(link_tokens.matches("customer"))
 _UNLINK = wechat_users.delete(wechat_users.matches("customer"))
 
@@ -60,7 +60,7 @@ async def unlink_wechat(tx: Tx, id: Id) -> Revocation:
 @job(every=HOUR)
 @command(SYSTEM)
 async def prune_link_tokens(tx: Tx) -> bool:
-    return len(await tx.all(_PRUNE)) == PRUNE_STEP
+    return await _PRUNE(tx)
 
 
 async def linked_customer(tx: Tx, token: str, spend: bool = False) -> str:

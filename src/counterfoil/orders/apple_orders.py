@@ -4,10 +4,6 @@ When that share changes, the order is refunded whole and a new one is made for w
 refunds and reversals need no arithmetic of their own in grants, earnings, stock or limits.
 """
 
-from functools import cache
-
-from pydantic import TypeAdapter
-
 from counterfoil.access.customers import CustomerRow
 from counterfoil.catalog.definition import Grant, Sku
 from counterfoil.catalog.records import skus
@@ -37,7 +33,7 @@ _SOLD_AS = skus.select(skus.matches("apple_product_id"), order_by=())
 
 
 async def match_order(tx: Tx, row: AppleRow, buyer: CustomerRow) -> AppleRow:
-    quote = _quotes().validate_json(row.quote) if row.quote else await _quote(tx, row, buyer)
+    quote = Quote.thawed(row.quote) if row.quote else await _quote(tx, row, buyer)
     await pools.lock(tx, quote.lines[0].pools)
     if row.order_id:
         await _take_back(tx, row.order_id)
@@ -143,8 +139,3 @@ async def _take_pools(tx: Tx, order: str, line: QuotedLine) -> None:
     short = Refusal("out_of_stock", f"Too few of {line.sku!r} are left.")
     claims = [pools.Claim(pool, line.quantity, lambda left: short, caps[pool]) for pool in line.pools]
     await pools.take(tx, order, claims, "order")
-
-
-@cache
-def _quotes() -> TypeAdapter[Quote]:
-    return TypeAdapter(Quote)

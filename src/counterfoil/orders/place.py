@@ -13,7 +13,6 @@ from counterfoil.checkout.checkouts import (
     checkout_expiry,
     checkout_used,
     find_checkout,
-    frozen_quote,
     funnel_label,
     release_checkout,
     require_open,
@@ -90,7 +89,7 @@ async def place_order(tx: Tx, request: NewOrder) -> Order:
             raise checkout_used(made) from None
         raise
     require_open(tx, checkout)
-    quote, id = frozen_quote(checkout), tx.ids.new("ord")
+    quote, id = Quote.thawed(checkout.quote), tx.ids.new("ord")
     try:
         for sku in (await find_skus(tx, [line.sku for line in quote.lines])).values():
             require_on_sale(sku, buyer, tx.now)

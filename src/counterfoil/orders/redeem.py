@@ -107,8 +107,6 @@ async def _refund(tx: Tx, sale: Sale, voucher: VoucherRow, reason: str) -> Vouch
 
 
 async def _open(tx: Tx, id: str) -> tuple[Sale, VoucherRow]:
-    unlocked = await vouchers.get(tx, id)
-    if unlocked is None:
-        raise NotFound("voucher", id)
+    unlocked = await vouchers.require(tx, "voucher", id)
     sale = await open_sale(tx, unlocked.subject)
     return sale, sale.vouchers[id]

@@ -3,7 +3,6 @@
 from pydantic_core import from_json
 
 from counterfoil.kernel.actors import CUSTOMER, OFFICE
-from counterfoil.kernel.errors import NotFound
 from counterfoil.kernel.operations import query
 from counterfoil.kernel.paging import Listing, Page, Paging
 from counterfoil.kernel.transaction import Tx
@@ -59,9 +58,7 @@ async def list_refunds(tx: Tx, filter: RefundFilter) -> Page[Refund]:
 @query(OFFICE)
 async def get_refund(tx: Tx, id: Id) -> Refund:
     """Read a refund."""
-    row = await refunds.get(tx, id)
-    if row is None:
-        raise NotFound("refund", id)
+    row = await refunds.require(tx, "refund", id)
     return refund_view(row)
 
 

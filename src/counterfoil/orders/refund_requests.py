@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from counterfoil.kernel.actors import BUYER, CUSTOMER, OFFICE
-from counterfoil.kernel.errors import NotFound, Refusal
+from counterfoil.kernel.errors import Refusal
 from counterfoil.kernel.operations import command, query
 from counterfoil.kernel.paging import Listing, Page, Paging
 from counterfoil.kernel.storage import Table
@@ -102,10 +102,7 @@ async def list_refund_requests(tx: Tx, filter: RefundRequestFilter) -> Page[Refu
 
 
 async def _find(tx: Tx, id: str) -> RequestRow:
-    row = await refund_requests.get(tx, id)
-    if row is None:
-        raise NotFound("refund request", id)
-    return row
+    return await refund_requests.require(tx, "refund request", id)
 
 
 def _view(row: RequestRow) -> RefundRequest:

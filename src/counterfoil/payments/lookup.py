@@ -1,7 +1,6 @@
 """Reading payments and repayments."""
 
 from counterfoil.kernel.actors import OFFICE, SYSTEM
-from counterfoil.kernel.errors import NotFound
 from counterfoil.kernel.operations import query
 from counterfoil.kernel.paging import Listing, Page, Paging
 from counterfoil.kernel.transaction import Tx
@@ -80,17 +79,11 @@ async def list_repayments(tx: Tx, filter: RepaymentFilter) -> Page[Repayment]:
 
 @query(SYSTEM)
 async def find_payment(tx: Tx, id: str) -> PaymentRow:
-    row = await payments.get(tx, id)
-    if row is None:
-        raise NotFound("payment", id)
-    return row
+    return await payments.require(tx, "payment", id)
 
 
 async def find_repayment(tx: Tx, id: str) -> RepaymentRow:
-    row = await repayments.get(tx, id)
-    if row is None:
-        raise NotFound("repayment", id)
-    return row
+    return await repayments.require(tx, "repayment", id)
 
 
 def payment_view(row: PaymentRow) -> PaymentRecord:

@@ -7,7 +7,6 @@ from pydantic_core import from_json
 
 from counterfoil.kernel.actors import FINANCE
 from counterfoil.kernel.audit import Check, Select, breaches, disagreements
-from counterfoil.kernel.errors import NotFound
 from counterfoil.kernel.ledger import entries
 from counterfoil.kernel.operations import query
 from counterfoil.kernel.paging import Listing, Page, Paging
@@ -124,9 +123,7 @@ async def list_reconciliations(tx: Tx, filter: ReconciliationFilter) -> Page[Rec
 @query(FINANCE)
 async def get_reconciliation(tx: Tx, id: Id) -> Reconciliation:
     """Read a reconciliation's figures."""
-    row = await runs.get(tx, id)
-    if row is None:
-        raise NotFound("reconciliation", id)
+    row = await runs.require(tx, "reconciliation", id)
     return run_view(row)
 
 

@@ -90,9 +90,7 @@ async def put_seller(tx: Tx, id: Id, definition: SellerDefinition) -> Seller:
 @query(OFFICE)
 async def get_seller(tx: Tx, id: Id) -> Seller:
     """Read a seller."""
-    row = await sellers.get(tx, id)
-    if row is None:
-        raise NotFound("seller", id)
+    row = await sellers.require(tx, "seller", id)
     return seller_of(row.definition)
 
 

@@ -87,9 +87,7 @@ async def create_transfer(tx: Tx, transfer: NewTransfer) -> Transfer:
 @query(FINANCE)
 async def get_transfer(tx: Tx, reference: Id) -> Transfer:
     """Read a transfer by its reference."""
-    row = await transfers.get(tx, reference)
-    if row is None:
-        raise NotFound("transfer", reference)
+    row = await transfers.require(tx, "transfer", reference)
     return Transfer.of(row, entries=from_json(row.entries))
 
 

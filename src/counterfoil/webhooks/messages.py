@@ -12,7 +12,6 @@ from counterfoil.kernel.jobs import job
 from counterfoil.kernel.operations import command
 from counterfoil.kernel.storage import Table, param
 from counterfoil.kernel.transaction import Tx
-from counterfoil.kernel.upkeep import PRUNE_STEP
 
 MESSAGES_LAST = 30 * DAY
 
@@ -43,13 +42,13 @@ messages.index("endpoint", "due_at", "id", where=messages.c.due_at.is_not(None),
 messages.index("state", "endpoint", "id")
 messages.index("event", "endpoint", unique=True)
 
-_PRUNE = messages.delete_some(messages.c.id < param("before"), messages.c.due_at.is_(None), most=PRUNE_STEP)
+_PRUNE = messages.pruner(messages.c.id < param("before"), messages.c.due_at.is_(None))
 
 
 @job(every=HOUR)
 @command(SYSTEM)
 async def prune_webhook_messages(tx: Tx) -> bool:
-    return len(await tx.all(_PRUNE, before=first_id_at("msg", tx.now - MESSAGES_LAST))) == PRUNE_STEP
+    return await _PRUNE(tx, before=first_id_at("msg", tx.now - MESSAGES_LAST))
 
 
 @breaches("webhook message {0}: it is {1}, which its time of sending contradicts")

@@ -1,18 +1,21 @@
 """A table declared by its row type. Its statements never leave the running tenant."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar, get_args, get_type_hints
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import Insert, insert
 
+from counterfoil.kernel.errors import NotFound
 from counterfoil.kernel.storage.expressions import TENANT, among, param, rows, type_of
 from counterfoil.kernel.storage.statement import Statement
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
 Found = TypeVar("Found")
 Condition = sa.ColumnElement[bool]
+
+PRUNE_STEP = 1000
 
 metadata = sa.MetaData()
 
@@ -100,10 +103,18 @@ class Table(Generic[Row]):
     def delete(self, *where: Condition) -> Statement[Row]:
         return Statement(sa.delete(self.sql).where(self.mine, *where).returning(*self.columns), self.row)
 
-    def delete_some(self, *where: Condition, most: int) -> Statement[Any]:
-        """A bounded step of a clean-up. It skips locked rows, so it can't deadlock with a command."""
-        gone = sa.delete(self.sql).where(self.unlocked(*where, most=most))
-        return Statement.of_values(gone.returning(self.c[self.key[-1]]), object)
+    def pruner(self, *where: Condition) -> Callable[..., Awaitable[bool]]:
+        """A bounded step of a clean-up, which says whether there may be more.
+
+        It skips locked rows, so it can't deadlock with a command.
+        """
+        gone = sa.delete(self.sql).where(self.unlocked(*where, most=PRUNE_STEP))
+        step = Statement.of_values(gone.returning(self.c[self.key[-1]]), object)
+
+        async def prune(tx: Runner, **params: Any) -> bool:
+            return len(await tx.all(step, **params)) == PRUNE_STEP
+
+        return prune
 
     def unlocked(self, *where: Condition, most: int | None = None) -> Condition:
         """Chooses the tenant's matching rows that no one else has locked, for an UPDATE or DELETE."""
@@ -144,6 +155,13 @@ class Table(Generic[Row]):
     async def get(self, tx: Runner, *key: Any, lock: bool = False) -> Row | None:
         found = await tx.all(self._lock if lock else self._get, **dict(zip(self.key, key, strict=True)))
         return found[0] if found else None
+
+    async def require(self, tx: Runner, noun: str, id: str, lock: bool = False) -> Row:
+        """Like `get`, but refuses if there is no such row. `noun` is what users call one."""
+        row = await self.get(tx, id, lock=lock)
+        if row is None:
+            raise NotFound(noun, id)
+        return row
 
     async def get_all(self, tx: Runner, ids: Sequence[str]) -> list[Row]:
         """The rows whose first key column is among `ids`, in key order."""
