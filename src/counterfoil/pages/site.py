@@ -26,7 +26,7 @@ from counterfoil.pages.blocks import Screen
 from counterfoil.pages.columns import filled
 from counterfoil.pages.language import LANGUAGES, Translations
 from counterfoil.pages.lists import List
-from counterfoil.pages.values import row_numbers, show_all
+from counterfoil.pages.values import show_all, typed_rows
 from counterfoil.pages.visit import Visit
 
 log = logging.getLogger(__name__)
@@ -93,8 +93,8 @@ class Site:
             static=self.static,
             filled=filled,
             languages=LANGUAGES,
-            row_numbers=row_numbers,
             show_all=show_all,
+            typed_rows=typed_rows,
         )
 
     def static(self, name: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from copy import copy
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -14,11 +15,17 @@ from counterfoil.pages.visit import Visit
 Typed = Mapping[str, str]
 
 _NUMBER = re.compile(r"[-+]?([0-9]{1,20}|[0-9]{1,3}(,[0-9]{3}){1,6})(\.[0-9]{1,20})?")
+_ROW_NUMBER = re.compile(r"(0|[1-9][0-9]{0,2})\.")
 
 
-def row_numbers(typed: Typed, path: str) -> list[int]:
-    found = (re.match(rf"{re.escape(path)}\.([0-9]{{1,3}})\.", name) for name in typed)
-    return sorted({int(match[1]) for match in found if match})
+def typed_rows(typed: Typed, path: str) -> dict[int, dict[str, str]]:
+    """What was typed under `path`, by row number. Reading each row alone keeps a long form linear."""
+    rows: dict[int, dict[str, str]] = {}
+    start = f"{path}."
+    for name, text in typed.items():
+        if name.startswith(start) and (number := _ROW_NUMBER.match(name, len(start))):
+            rows.setdefault(int(number[1]), {})[name] = text
+    return dict(sorted(rows.items()))
 
 
 def show_all(
@@ -79,10 +86,13 @@ def without_blank_rows(visit: Visit, controls: Sequence[Control], typed: Typed, 
         path = prefix + control.name
         if control.kind == "group":
             typed = without_blank_rows(visit, control.children, typed, f"{path}.")
-        for n in row_numbers(typed, path) if control.kind in ("rows", "pairs") else ():
-            typed = without_blank_rows(visit, control.children, typed, start := f"{path}.{n}.")
-            if _is_blank(visit, control.children, typed, start):
-                typed = {name: text for name, text in typed.items() if not name.startswith(start)}
+        elif control.kind in ("rows", "pairs"):
+            kept = {name: text for name, text in typed.items() if not name.startswith(f"{path}.")}
+            for n, row in typed_rows(typed, path).items():
+                used = without_blank_rows(visit, control.children, row, start := f"{path}.{n}.")
+                if not _is_blank(visit, control.children, used, start):
+                    kept |= used
+            typed = kept
     return typed
 
 
@@ -163,9 +173,10 @@ class Reader:
 
     def _rows(self, control: Control, stored: list[dict[str, Any]], asset: str | None, path: str) -> Any:
         rows: dict[Any, Any] = {}
-        for n in row_numbers(self._typed, path):
-            here = f"{path}.{n}"
-            row = self.read_all(control.children, stored[n] if n < len(stored) else {}, asset, f"{here}.")
+        for n, typed in typed_rows(self._typed, path).items():
+            here, reader = f"{path}.{n}", copy(self)  # It shares the errors.
+            reader._typed = typed
+            row = reader.read_all(control.children, stored[n] if n < len(stored) else {}, asset, f"{here}.")
             if control.kind == "rows":
                 self._moved[f"{path}.{len(rows)}"] = here
                 rows[n] = row
