@@ -1,4 +1,6 @@
 import asyncio
+import cProfile
+import pstats
 
 import pytest
 
@@ -160,6 +162,48 @@ async def test_the_game_shop_and_top_ups(shop):
     assert "Balance" not in top_up.text
     unpaid = await buyer.pay(top_up, "purchase", "alipay")
     assert "was not paid" in (await buyer.send(unpaid, "cancel_order")).text
+
+
+def methods_offered(page):
+    return [has["value"] for tag, has in page.tags if tag == "input" and has.get("type") == "radio"]
+
+
+async def test_a_top_up_is_never_offered_the_wallet(shop):
+    virtual = {"kind": "virtual", "track_stock": False, "stock": 0}
+    await shop.sku("top-up", 5000, grants=[{"asset": "CNY", "amount": 5000}], **virtual)
+    buyer = await Buyer(shop).arrive()
+    assert "takes no payment for this online" in (await buyer.open("/items/top-up")).text
+    await Market(shop).set_up("alipay")
+    await (await shop.buyer(funds=0)).add(**{"top-up": 1})
+    item, checkout = await buyer.open("/items/top-up"), await buyer.check_out()
+    order = await buyer.pay(checkout, method="alipay")
+    assert [methods_offered(page) for page in (item, checkout, order)] == [["alipay"]] * 3
+
+
+async def test_a_provider_is_offered_only_for_its_currencies(shop):
+    await Market(shop).set_up("wechat", "stripe")
+    await shop.put("/v1/assets/GEM", {"name": "gems"})
+    gems = {"kind": "virtual", "track_stock": False, "stock": 0, "grants": [{"asset": "GEM", "amount": 60}]}
+    await shop.sku("gems", prices={"USD": 99}, **gems)
+    buyer = await Buyer(shop).arrive()
+    assert methods_offered(await buyer.open("/items/gems")) == ["wallet", "stripe"]
+
+
+@pytest.mark.parametrize("dialect", ["sqlite"])
+async def test_the_work_on_a_long_form_grows_only_with_its_length(shop):
+    await shop.sku("tea")
+    visitor = Buyer(shop)
+    page = await visitor.open("/items/tea")
+
+    async def calls(rows):
+        typed = {f"lines.{n}.options.{k}.name": "a" for n in range(rows) for k in range(3)}
+        with cProfile.Profile() as profile:
+            answer = await visitor.http.post(page.path, data=page.form("add_to_cart") | typed)
+        assert answer.status_code == 400
+        return pstats.Stats(profile).total_calls
+
+    await calls(1)
+    assert await calls(200) < 5 * await calls(50)
 
 
 async def test_each_tenant_has_its_own_storefront_and_session(shop):

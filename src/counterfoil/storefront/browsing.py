@@ -9,7 +9,7 @@ from counterfoil.pages import Custom, Form, Screen, Visit, page
 from counterfoil.shop.directory import get_shop_seller, list_shop_categories, list_shop_sellers
 from counterfoil.shop.items import ShopItem
 from counterfoil.shop.listing import get_shop_item, get_shop_product, list_shop
-from counterfoil.storefront.paying import after_ordering, ways_to_pay
+from counterfoil.storefront.paying import Bill, after_ordering, ways_to_pay
 from counterfoil.storefront.visitors import asked, become_guest, browse, source_of
 from counterfoil.wallets.balances import list_wallets
 
@@ -79,6 +79,6 @@ async def item_page(visit: Visit) -> Screen:
     context = {
         "item": item,
         "product": await browse(visit, get_shop_product.of(item.product)) if item.product else None,
-        "ways": direct and await ways_to_pay(visit, item.currency, item.price, item.wallet_allowed),
+        "ways": direct and await ways_to_pay(visit, Bill(item.currency, item.price, item.wallet_allowed)),
     }
     return Screen(title="", subject=item.title, blocks=[Custom("item.html", context, [add, buy], bare=True)])

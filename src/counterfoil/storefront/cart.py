@@ -15,7 +15,7 @@ from counterfoil.kernel.errors import Refusal, Throttled
 from counterfoil.kernel.paging import Paging
 from counterfoil.orders.place import place_order
 from counterfoil.pages import Custom, Form, Screen, Visit, page
-from counterfoil.storefront.paying import after_ordering, ways_to_pay
+from counterfoil.storefront.paying import after_ordering, read_checkout_bill, ways_to_pay
 from counterfoil.storefront.visitors import asked, buyers_page, source_of
 
 
@@ -72,7 +72,8 @@ async def checkout(visit: Visit) -> Screen | Response:
         then=lambda order: after_ordering(visit, order.id, order.payment.action),
     )
     back = Form(release_checkout, given={"id": found.id}, done="", then=lambda _: visit.url("/cart"))
-    context = {"checkout": found, "ways": await ways_to_pay(visit, found.currency, found.total)}
+    bill = await visit.run(read_checkout_bill.of(found.id))
+    context = {"checkout": found, "ways": await ways_to_pay(visit, bill)}
     return Screen(
         title="Confirm and pay", blocks=[Custom("checkout.html", context, [place, back], bare=True)]
     )

@@ -9,7 +9,7 @@ from counterfoil.orders.refund_requests import RefundRequestFilter, list_refund_
 from counterfoil.orders.ship import complete_package
 from counterfoil.pages import Custom, Form, Screen, Visit
 from counterfoil.shop.directory import get_shop_seller
-from counterfoil.storefront.paying import after_ordering, ways_to_pay
+from counterfoil.storefront.paying import after_ordering, read_order_bill, ways_to_pay
 from counterfoil.storefront.visitors import asked, buyers_page
 from counterfoil.vouchers.lookup import VoucherFilter, get_voucher, list_vouchers
 
@@ -44,12 +44,12 @@ async def order(visit: Visit) -> Screen | Response:
         Form(complete_package, carry=lambda package: {"id": package.id}, done="Thank you."),
         Form(request_refund, "reason", given=this | {"all": True}, done="Your request was sent."),
     ]
-    due = found.total - sum(each.amount for each in found.payments if each.state == "succeeded")
+    unpaid = found.state == "pending_payment"
     requests = await visit.run(list_refund_requests.of(RefundRequestFilter(order=found.id, limit=1)))
     context = {
         "order": found,
         "mark": mark,
-        "ways": found.state == "pending_payment" and await ways_to_pay(visit, found.currency, due),
+        "ways": unpaid and await ways_to_pay(visit, await visit.run(read_order_bill.of(found.id))),
         "request": next(iter(requests.data), None),
     }
     return Screen(
