@@ -8,6 +8,7 @@ import typer
 from counterfoil.cli.base import Db, TenantName, cli, with_tenant
 from counterfoil.kernel.engine import Caller
 from counterfoil.kernel.money import CURRENCIES, to_major
+from counterfoil.providers import PAYMENT_METHODS
 from counterfoil.reconciliation.reconcile import StatementChoice, reconcile_download, reconcile_file
 from counterfoil.reconciliation.records import (
     DifferenceFilter,
@@ -21,7 +22,7 @@ MOST_SHOWN = 20
 
 @cli.command()
 def reconcile(
-    provider: Annotated[str, typer.Argument(help="wechat, alipay or stripe.")],
+    provider: Annotated[str, typer.Argument(help=f"One of {', '.join(PAYMENT_METHODS)}.")],
     file: Annotated[
         Path | None, typer.Argument(exists=True, dir_okay=False, help="Without one, it is downloaded.")
     ] = None,

@@ -46,7 +46,7 @@ async def reconciliations(visit: Visit) -> Screen:
     )
     upload = Form(
         reconcile_upload,
-        ["provider", Field("file", hint="As downloaded from WeChat Pay or Alipay.")],
+        ["provider", Field("file", hint="As downloaded from the provider.")],
         title="Upload a statement",
         button="Reconcile",
         then=result,

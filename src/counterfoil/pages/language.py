@@ -1,4 +1,4 @@
-"""English and Simplified Chinese, from the `translations*.toml` files of a site and of this package.
+"""English and Simplified Chinese, from the `translations*.toml` of a site, this package and `providers`.
 
 `[phrases]` maps English text to Chinese. `[words]` maps a name in the code, such as a field or a state, to
 Chinese, or to `[English, Chinese]` where the name itself reads badly. `[refusals]` maps a code to both.
@@ -18,7 +18,7 @@ TABLES = ("phrases", "words", "refusals", "reasons")
 class Translations:
     def __init__(self, *packages: str) -> None:
         self.tables: dict[str, dict[str, Any]] = {table: {} for table in TABLES}
-        for package in packages:
+        for package in ("counterfoil.providers", *packages):
             for file in sorted(files(package).iterdir(), key=lambda file: file.name):
                 if re.fullmatch(r"(.*_)?translations.*\.toml", file.name):
                     for table, entries in tomllib.loads(file.read_text("utf-8")).items():

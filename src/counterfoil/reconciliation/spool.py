@@ -28,8 +28,8 @@ class Spool:
                     raise BadStatement(f"The fee of {row.id} is too large to be true.")
                 self._counts[row.kind, row.currency] += 1
                 self._amounts[row.kind, row.currency] += row.amount
-            times = [*(self.span or ()), *(row.at for row in page)]
-            self.span = (min(times), max(times))
+            if times := [*(self.span or ()), *(row.at for row in page)]:
+                self.span = (min(times), max(times))
             pickle.dump(list(map(tuple, page)), self._file)
             self._pages += 1
 
