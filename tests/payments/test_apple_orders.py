@@ -4,7 +4,7 @@ import pytest
 
 from tests.fakes.market import Market
 from tests.fakes.services import GameServer, Services
-from tests.support.shop import Shop, refusal
+from tests.support.shop import Shop, race, refusal
 
 GEMS = {"kind": "virtual", "grants": [{"asset": "GEM", "amount": 100}], "apple_product_id": "gems"}
 
@@ -219,3 +219,46 @@ async def test_a_repeat_under_its_key_gets_the_first_answer_even_after_a_refund(
     again = await buyer.send("POST", "/v1/payments/apple", body, key="k")
     assert (again.json(), again.headers["idempotent-replayed"]) == (first, "true")
     assert (await buyer.post("/v1/payments/apple", body))["state"] == "refunded"
+
+
+def signed(market, id):
+    return {"signed_transaction": market["apple"].signed_transaction(id)}
+
+
+async def test_a_key_that_was_used_for_anything_else_delivers_and_records_nothing(shop, market, buyer):
+    first, second, unknown = [await buy(market, buyer, product) for product in ("gems", "gems", "chest")]
+    order = await buyer.post("/v1/payments/apple", signed(market, first), key="apple")
+    await buyer.post("/v1/apple/account-token", key="other")
+    for key in ("apple", "other"):
+        for id in (second, unknown):
+            await refusal(buyer.post("/v1/payments/apple", signed(market, id), key=key), "key_conflict", 422)
+    assert (await gems(buyer), await market.alerts()) == (100, [])
+    assert [each["id"] for each in await shop.all("/v1/apple/transactions")] == [first]
+    shop.clock.advance(1)
+    assert await buyer.post("/v1/payments/apple", signed(market, first), key="apple") == order
+    assert await market.read(order) == order
+
+
+async def test_of_transactions_racing_under_one_key_one_is_delivered(market, buyer):
+    bodies = [signed(market, await buy(market, buyer)) for _ in range(4)]
+    won, lost = await race(*(buyer.post("/v1/payments/apple", body, key="k") for body in bodies))
+    assert (len(won), lost, await gems(buyer)) == (1, ["key_conflict"] * 3, 100)
+
+
+async def test_a_refusal_is_recorded_and_remembered_under_its_key(shop, market, buyer):
+    body = signed(market, await buy(market, buyer, "chest"))
+    await refusal(buyer.post("/v1/payments/apple", body, key="k"), "unknown_apple_product")
+    (kept,) = await shop.all("/v1/apple/transactions")
+    assert (kept["customer"], [kept["problem"]]) == ("buyer", await market.alerts())
+    await shop.sku("chest", **GEMS | {"apple_product_id": "chest"})
+    await refusal(buyer.post("/v1/payments/apple", body, key="k"), "unknown_apple_product")
+    assert await gems(buyer) == 0
+    await buyer.post("/v1/payments/apple", body, key="new")
+    assert await gems(buyer) == 100
+
+
+async def test_a_buyer_who_asks_for_a_refund_is_sent_to_apple(shop, market, buyer):
+    order = await present(market, buyer, await buy(market, buyer))
+    for scope in ({"all": True}, {"lines": [{"id": order["lines"][0]["id"], "quantity": 1}]}):
+        await refusal(buyer.post(f"/v1/orders/{order['id']}/refund-requests", scope), "refund_through_apple")
+    assert await shop.all("/v1/refund-requests") == []

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from counterfoil.access.customers import CustomerRow, lock_customer
 from counterfoil.kernel.actors import BUYER, PUBLIC, SYSTEM
 from counterfoil.kernel.alerts import raise_alert
 from counterfoil.kernel.engine import Caller
-from counterfoil.kernel.errors import Broken, Invalid, Refusal
-from counterfoil.kernel.operations import command, flow
+from counterfoil.kernel.errors import Broken, Refusal
+from counterfoil.kernel.operations import FollowedUp, command, flow
 from counterfoil.kernel.transaction import Lock, Tx
 from counterfoil.kernel.types import Input
 from counterfoil.kernel.wire import Incoming, Reply
@@ -46,26 +46,41 @@ class AppleReport(NamedTuple):
     reverses_refund: bool = False
 
 
+class PresentedPurchase(BaseModel):
+    """A request key is bound to the transaction, since Apple signs each copy of it afresh."""
+
+    transaction: str
+    report: AppleReport = Field(exclude=True)
+
+
+class _Obstacle(NamedTuple):
+    problem: str
+    cause: str = ""
+
+
 @flow(BUYER)
 async def present_apple_transaction(caller: Caller, request: SignedTransaction) -> Order:
     """Deliver an in-app purchase. However often it is presented, it makes one order."""
-    if caller.actor.customer is None:
-        raise Invalid("customer", "a secret key must name the buyer, with ?customer=ID")
     found = (await _app_store(caller)).read_transaction(request.signed_transaction)
     report = _report(caller, found, found.revoked_share, found.signed_at)
-    row = await caller.as_system().run(record_apple.of(report, caller.actor.customer, caller.actor.is_staff))
-    if row.order_id is None:
-        raise _refusal(row.problem or "apple_revoked")
-    return await caller.run(answer_apple_order.of(row.id), caller.key)
+    presented = PresentedPurchase(transaction=report.row.id, report=report)
+    return await caller.run(deliver_apple_purchase.of(presented), caller.key)
 
 
 @command(BUYER, logged=False)
-async def answer_apple_order(tx: Tx, transaction: str) -> Order:
-    """A command, so that a repeat under its key gets this answer even after Apple has refunded the order."""
-    row = await apple_transactions.get(tx, transaction)
-    if row is None or row.order_id is None:
-        raise Broken(f"The Apple transaction {transaction} has lost its order.")
-    return await get_order(tx, row.order_id)
+async def deliver_apple_purchase(tx: Tx, presented: PresentedPurchase) -> Order:
+    row, obstacle = await _act_on(tx, *await _lock(tx, presented.report, tx.buyer))
+    if row.order_id:
+        await _save(tx, row, obstacle)
+        return await get_order(tx, row.order_id)
+    obstacle = obstacle or _Obstacle("apple_revoked")
+
+    async def record_undelivered(tx: Tx) -> None:
+        row, _ = await _lock(tx, presented.report, tx.buyer)
+        if row.order_id is None:
+            await _save(tx, row, obstacle)
+
+    raise FollowedUp(_refusal(obstacle.problem), record_undelivered)
 
 
 @flow(PUBLIC)
@@ -80,14 +95,21 @@ async def take_apple_notice(caller: Caller, sent: Incoming) -> Reply:
         shares = {"refund": found.revoked_share or WHOLE, "refund_reversed": 0}
         report = _report(caller, found, shares.get(notice.event, found.revoked_share), notice.signed_at)
         report = report._replace(reverses_refund=notice.event == "refund_reversed")
-        await caller.as_system().run(record_apple.of(report, None, False))
+        await caller.as_system().run(record_apple.of(report))
     return store.reply(True)
 
 
 @command(SYSTEM)
-async def record_apple(tx: Tx, report: AppleReport, presenter: str | None, by_staff: bool) -> AppleRow:
+async def record_apple(tx: Tx, report: AppleReport) -> None:
+    await _save(tx, *await _act_on(tx, *await _lock(tx, report)))
+
+
+async def _lock(
+    tx: Tx, report: AppleReport, presenter: str | None = None
+) -> tuple[AppleRow, CustomerRow | None]:
+    """The transaction with this report taken into account, not yet saved, and its buyer."""
     told = report.row
-    customer = await _whose(tx, report, presenter if by_staff else None)
+    customer = await _whose(tx, report, presenter if tx.actor.is_staff else None)
     if presenter and customer not in (None, presenter):
         raise _refusal("apple_account_mismatch")
     buyer = await lock_customer(tx, customer) if customer else None
@@ -100,10 +122,7 @@ async def record_apple(tx: Tx, report: AppleReport, presenter: str | None, by_st
         told.refunded_share or report.reverses_refund
     ):
         row = row._replace(refunded_share=told.refunded_share, refunded_as_of=told.refunded_as_of)
-    if row.order_share != row.refunded_share:
-        row = await _act_on(tx, row._replace(customer=customer), buyer)
-    await apple_transactions.save(tx, [row])
-    return row
+    return row._replace(customer=customer), buyer
 
 
 async def _whose(tx: Tx, report: AppleReport, vouched_for: str | None) -> str | None:
@@ -117,24 +136,32 @@ async def _whose(tx: Tx, report: AppleReport, vouched_for: str | None) -> str | 
     return account.customer if account else None
 
 
-async def _act_on(tx: Tx, row: AppleRow, buyer: CustomerRow | None) -> AppleRow:
-    cause = ""
+async def _act_on(tx: Tx, row: AppleRow, buyer: CustomerRow | None) -> tuple[AppleRow, _Obstacle | None]:
+    if row.order_share == row.refunded_share:
+        return row, None
     if row.order_id is None and row.refunded_share == WHOLE:
-        return row._replace(problem="apple_revoked")
+        return row, _Obstacle("apple_revoked")
     if row.order_id is None and not money_counts(tx, "apple", row.sandbox):
-        problem = "sandbox_payment"
-    elif buyer is None:
-        problem = "apple_account_mismatch"
-    else:
-        try:
-            async with tx.attempt():
-                return (await match_order(tx, row, buyer))._replace(problem=None)
-        except (Refusal, Broken) as error:
-            code = getattr(error, "code", None)
-            problem, cause = (code, "") if code in _PROBLEMS else ("payment_not_fulfilled", f" {error}")
-    if problem != row.problem:
-        raise_alert(tx, problem, row.id, _PROBLEMS[problem] + cause, method="apple", product=row.product_id)
-    return row._replace(problem=problem)
+        return row, _Obstacle("sandbox_payment")
+    if buyer is None:
+        return row, _Obstacle("apple_account_mismatch")
+    try:
+        async with tx.attempt():
+            return (await match_order(tx, row, buyer))._replace(problem=None), None
+    except (Refusal, Broken) as error:
+        code = getattr(error, "code", "")
+        return row, _Obstacle(code) if code in _PROBLEMS else _Obstacle("payment_not_fulfilled", f" {error}")
+
+
+async def _save(tx: Tx, row: AppleRow, obstacle: _Obstacle | None) -> None:
+    if obstacle:
+        problem, cause = obstacle
+        # A purchase that was refunded before its delivery leaves nobody anything to do.
+        if problem not in (row.problem, "apple_revoked"):
+            message = _PROBLEMS[problem] + cause
+            raise_alert(tx, problem, row.id, message, method="apple", product=row.product_id)
+        row = row._replace(problem=problem)
+    await apple_transactions.save(tx, [row])
 
 
 async def _app_store(caller: Caller) -> "AppStore":
