@@ -79,3 +79,51 @@ async def test_readers_racing_writers_all_see_one_order(shop):
     await writing
     assert first == second
     assert sorted(first) == sorted(f"sku-{n}" for n in range(30))
+
+
+async def subjects(shop, cursor=None, **query):
+    return [event["subject"] for event in (await poll(shop, cursor, **query))[0]]
+
+
+@pytest.mark.parametrize("read_by_another", [True, False])
+async def test_a_cursor_that_missed_pruned_events_is_told_how_to_go_on(shop, read_by_another):
+    await shop.wait()
+    _, at_the_start = await poll(shop)
+    await shop.sku("seen")
+    _, behind = await poll(shop)
+    await shop.sku("missed")
+    if read_by_another:
+        await poll(shop)
+    await shop.wait(days=89)
+    await shop.sku("kept")
+    await shop.wait(days=2)
+    for cursor in (at_the_start, behind):
+        for query in ({}, {"type": "stock.adjusted"}):
+            problem = await refusal(poll(shop, cursor, **query), "cursor_expired")
+            assert await subjects(shop, problem["resume_cursor"]) == ["kept"]
+    assert await subjects(shop, limit=1) == ["kept"]
+
+
+async def test_a_reader_that_missed_nothing_is_never_refused(shop):
+    await shop.wait()
+    await shop.sku("first")
+    _, idle = await poll(shop)
+    await shop.wait(days=91)
+    await shop.sku("second")
+    assert await subjects(shop, idle) == ["second"]
+    rare = None
+    for n in range(4):
+        await shop.sku(f"sku-{n}")
+        seen, rare = await poll(shop, rare, type="order.paid")
+        assert seen == []
+        await shop.wait(days=60)
+
+
+async def test_pruning_out_of_position_leaves_the_list_readable(shop):
+    await shop.wait()
+    for sku in "abcd":
+        await shop.sku(sku)
+    await poll(shop)
+    await shop.sql("UPDATE events SET id = 'evt_0' WHERE subject = 'c'")  # As if it had committed late.
+    await shop.wait(days=1)
+    assert await subjects(shop, limit=1) == ["d"]

@@ -13,7 +13,7 @@ from counterfoil.kernel.jobs import NotYet, enqueue, job
 from counterfoil.kernel.operations import command, query
 from counterfoil.kernel.paging import Listing, Page, Paging
 from counterfoil.kernel.pools import NEVER, Claim
-from counterfoil.kernel.storage import NOW, Table, param
+from counterfoil.kernel.storage import NOW, Table
 from counterfoil.kernel.transaction import Tx
 from counterfoil.kernel.types import EndTime, Id, Input, Name, PositiveAmount, Text, Time, View
 
@@ -44,7 +44,13 @@ reservations = Table("budget_reservations", ReservationRow, key=("budget", "id")
 
 _r = reservations.c
 STATE_NOW = sa.case(((_r.state == "reserved") & (_r.expires_at <= NOW), "released"), else_=_r.state)
-_LIST = Listing(reservations, "budget", ascending=True, state=param("state") == STATE_NOW)
+_STORED_AS = {"reserved": ["reserved"], "committed": ["committed"], "released": ["released", "reserved"]}
+_LISTS = {None: Listing(reservations, "budget", ascending=True)} | {
+    state: Listing(
+        reservations, "budget", ascending=True, always=[state == STATE_NOW], merging={"state": stored}
+    )
+    for state, stored in _STORED_AS.items()
+}
 _ADJUSTMENT = changes.select(changes.matches("adjustment", "budget"), order_by=())
 
 
@@ -161,7 +167,7 @@ async def get_reservation(tx: Tx, id: Id, rid: Id) -> Reservation:
 async def list_reservations(tx: Tx, id: Id, filter: ReservationFilter) -> Page[Reservation]:
     """List a budget's reservations by id."""
     await find_budget(tx, id)
-    return await _LIST.page(tx, filter, lambda row: _view(tx, row), budget=id)
+    return await _LISTS[filter.state].page(tx, filter, lambda row: _view(tx, row), budget=id)
 
 
 async def _find(tx: Tx, id: str, rid: str) -> ReservationRow:

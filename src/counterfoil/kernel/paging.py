@@ -59,7 +59,8 @@ class Listing(Generic[Row]):
     async def rows(self, tx: Tx, paging: Paging, /, **filters: Any) -> tuple[list[Row], str | None]:
         """Filters not given here are read from the fields of `paging`."""
         values = {name: filters.get(name, getattr(paging, name, None)) for name in self._filters}
-        after = self._read_cursor(paging.cursor) if paging.cursor else {}
+        last = self.read_cursor(paging.cursor) if paging.cursor else {}
+        after = {f"after_{name}": value for name, value in last.items()}
         shape = (bool(after), tuple(name for name, value in values.items() if value is not None))
         if shape not in self._statements:
             self._statements[shape] = self._compile(*shape)
@@ -103,7 +104,7 @@ class Listing(Generic[Row]):
         order_by = order if self._ascending else [column.desc() for column in order]
         return select.order_by(*order_by).limit(param("most", int))
 
-    def _read_cursor(self, cursor: str) -> dict[str, Any]:
+    def read_cursor(self, cursor: str) -> dict[str, Any]:
         if self._cursor is None:
             kinds = tuple(Text if self._table.kinds[name] is str else SignedAmount for name in self._by)
             self._cursor = TypeAdapter(tuple[kinds])  # type: ignore[valid-type]
@@ -111,4 +112,4 @@ class Listing(Generic[Row]):
             values = self._cursor.validate_json(urlsafe_b64decode(cursor), strict=True)
         except ValueError:
             raise Invalid("cursor", "this is not a cursor that this list gave") from None
-        return {f"after_{name}": value for name, value in zip(self._by, values, strict=True)}
+        return dict(zip(self._by, values, strict=True))

@@ -10,16 +10,19 @@ from counterfoil.kernel.clock import DAY, HOUR, MINUTE
 from counterfoil.kernel.events import events
 from counterfoil.kernel.ids import first_id_at
 from counterfoil.kernel.jobs import JobRow, job, jobs
-from counterfoil.kernel.marks import lock_mark
+from counterfoil.kernel.marks import lock_mark, move_mark
 from counterfoil.kernel.operations import command, query
 from counterfoil.kernel.paging import Listing, Page, Paging
 from counterfoil.kernel.storage import param, starts_with
+from counterfoil.kernel.storage.table import PRUNE_STEP
 from counterfoil.kernel.transaction import Tx
 from counterfoil.kernel.types import Id, Time, View
 
 EVENTS_LAST = 90 * DAY
+EVENTS_PRUNED = "events_pruned"
+"""A mark: a reader who has not reached this position has missed an event."""
 
-_PRUNE_EVENTS = events.pruner(events.c.id < param("before"))
+_PRUNE_EVENTS = events.delete(events.unlocked(events.c.id < param("before"), most=PRUNE_STEP))
 _LIST = Listing(
     jobs,
     ascending=True,
@@ -62,8 +65,15 @@ async def prune_answers(tx: Tx) -> bool:
 @job(every=HOUR)
 @command(SYSTEM)
 async def prune_events(tx: Tx) -> bool:
-    await lock_mark(tx, "events")
-    return await _PRUNE_EVENTS(tx, before=first_id_at("evt", tx.now - EVENTS_LAST))
+    last = await lock_mark(tx, "events")
+    gone = await tx.all(_PRUNE_EVENTS, before=first_id_at("evt", tx.now - EVENTS_LAST))
+    # Events that nobody has read have no position yet. They use one up, which puts every reader behind.
+    highest = max((row.position or last + 1 for row in gone), default=0)
+    if highest > last:
+        await move_mark(tx, "events", highest)
+    if highest > await lock_mark(tx, EVENTS_PRUNED):
+        await move_mark(tx, EVENTS_PRUNED, highest)
+    return len(gone) == PRUNE_STEP
 
 
 @query(OFFICE)

@@ -5,15 +5,18 @@ from typing import Any
 from pydantic_core import from_json
 
 from counterfoil.kernel.actors import OFFICE, SYSTEM
+from counterfoil.kernel.clock import DAY
 from counterfoil.kernel.engine import Caller
+from counterfoil.kernel.errors import Refusal
 from counterfoil.kernel.events import EventRow, any_unnumbered, events, number_events
+from counterfoil.kernel.marks import marks
 from counterfoil.kernel.operations import command, flow, query
 from counterfoil.kernel.paging import Listing, Page, Paging
 from counterfoil.kernel.transaction import Tx
 from counterfoil.kernel.types import Id, Time, View
+from counterfoil.kernel.upkeep import EVENTS_LAST, EVENTS_PRUNED
 
 _LIST = Listing(events, "type", by=("position",), ascending=True, always=[events.c.position.is_not(None)])
-_START = _LIST.cursor_after(EventRow("", "", "", "", 0, position=0))
 
 
 class Event(View):
@@ -51,8 +54,19 @@ async def list_events(caller: Caller, filter: EventFilter) -> EventPage:
 
 @query(SYSTEM)
 async def read_numbered_events(tx: Tx, filter: EventFilter) -> EventPage:
-    rows, more = await _LIST.rows(tx, filter)
-    resume = _LIST.cursor_after(rows[-1]) if rows else filter.cursor or _START
+    reached = dict(await marks.get_all(tx, ["events", EVENTS_PRUNED]))
+    pruned = reached.get(EVENTS_PRUNED, 0)
+    if filter.cursor and _LIST.read_cursor(filter.cursor)["position"] < pruned:
+        raise Refusal(
+            "cursor_expired",
+            f"Events after this cursor were deleted at {EVENTS_LAST // DAY} days old. "
+            "Read afresh whatever you keep in step, then go on from resume_cursor.",
+            resume_cursor=_cursor_at(pruned),
+        )
+    paging = Paging(cursor=filter.cursor or _cursor_at(pruned), limit=filter.limit)
+    rows, more = await _LIST.rows(tx, paging, type=filter.type)
+    # It passes events of other types too, so that a reader of a rare type doesn't seem to fall behind.
+    resume = more or _cursor_at(reached.get("events", 0))
     return EventPage(
         data=[event_view(tx, row) for row in rows],
         next_cursor=resume if more or await any_unnumbered(tx) else None,
@@ -63,3 +77,7 @@ async def read_numbered_events(tx: Tx, filter: EventFilter) -> EventPage:
 @command(SYSTEM)
 async def number_new_events(tx: Tx) -> None:
     await number_events(tx)
+
+
+def _cursor_at(position: int) -> str:
+    return _LIST.cursor_after(EventRow("", "", "", "", 0, position))
