@@ -9,9 +9,11 @@ import sqlalchemy as sa
 from counterfoil.kernel.paging import LONGEST_PAGE, Listing, Paging
 from counterfoil.kernel.storage import Statement, Table, total
 from counterfoil.kernel.storage.table import Row
+from counterfoil.kernel.sums import split, whole
 from counterfoil.kernel.transaction import Tx
 
 MOST_BREACHES = 100
+_CARRIED = "stored_carried"
 
 Select = sa.Select[*tuple[Any, ...]]
 Check = Callable[[Tx], Awaitable[list[str]]]
@@ -22,7 +24,12 @@ def breaches(message: str) -> Callable[[Callable[[], Select]], Check]:
     """Makes a check of a function whose query selects what is wrong. `message` is formatted with each row."""
 
     def declare(select: Callable[[], Select]) -> Check:
-        statement = cache(lambda: Statement[tuple[Any, ...]](select().limit(MOST_BREACHES)))
+        @cache
+        def statement() -> Statement[tuple[Any, ...]]:
+            wrong = select().limit(MOST_BREACHES)
+            return (
+                Statement(wrong, _with_whole_sums) if _CARRIED in wrong.selected_columns else Statement(wrong)
+            )
 
         async def check(tx: Tx) -> list[str]:
             return [message.format(*row) for row in await tx.all(statement())]
@@ -49,7 +56,18 @@ def disagreements(stored: Select, *sources: Select) -> Select:
 
     both = sa.union_all(side(stored, True), *(side(source, False) for source in sources)).subquery()
     *keys, kept, found = both.c
-    return sa.select(*keys, total(kept), total(found)).group_by(*keys).having(total(kept) != total(found))
+    kept_rest, kept_carried, found_rest, found_carried = map(total, (*split(kept), *split(found)))
+    rest, carried = split(kept_rest - found_rest)
+    return (
+        sa.select(*keys, kept_rest, kept_carried.label(_CARRIED), found_rest, found_carried)
+        .group_by(*keys)
+        .having((rest != 0) | (carried != found_carried - kept_carried))
+    )
+
+
+def _with_whole_sums(*row: Any) -> tuple[Any, ...]:
+    """A row of `disagreements` ends with two sums, each in two parts."""
+    return *row[:-4], whole(*row[-4:-2]), whole(*row[-2:])
 
 
 async def in_steps(tx: Tx, table: Table[Row]) -> AsyncIterator[list[Row]]:

@@ -20,14 +20,13 @@ from counterfoil.kernel.ledger import DEBT, WALLET, entries
 from counterfoil.kernel.marks import lock_mark, move_mark
 from counterfoil.kernel.operations import command
 from counterfoil.kernel.storage import Statement, Table, greatest, param, starts_with, total
+from counterfoil.kernel.sums import split, whole
 from counterfoil.kernel.tallies import BUCKET
 from counterfoil.kernel.transaction import Tx
 
 BOOKING_STEP = 1000
 ALL_WALLETS = "wallets"
 ALL_DEBTS = "debts"
-CARRY = 2**32
-"""Amounts are summed in two parts, split here: some thousand of the largest would overflow one column."""
 
 
 class DayRow(NamedTuple):
@@ -50,8 +49,7 @@ _book = sa.case(
     (starts_with(entries.c.account, DEBT), ALL_DEBTS),
     else_=entries.c.account,
 )
-_carried = entries.c.amount // CARRY  # Towards zero, on both databases.
-_amount = entries.c.amount - _carried * CARRY
+_amount, _carried = split(entries.c.amount)
 _BOOK = Statement[tuple[str, str, int, str, int, int]](
     sa.update(entries.sql)
     .where(entries.unlocked(entries.c.booked_at.is_(None), most=BOOKING_STEP))
@@ -93,7 +91,7 @@ async def book_entries(tx: Tx, close_until: int = 0) -> bool:
     amounts: Counter[tuple[str, str, int, str]] = Counter()
     carries = amounts.copy()
     for book, asset, at, kind, amount, carried in booked:
-        key = book, asset, _day_around(at - at % BUCKET, tx.tenant.zone)[0], kind
+        key = book, asset, day_around(at - at % BUCKET, tx.tenant.zone)[0], kind
         amounts[key] += amount
         carries[key] += carried
     await _ADD(tx, [DayRow(*key, amount, carries[key]) for key, amount in amounts.items()])
@@ -109,7 +107,7 @@ async def balance(tx: Tx, account: str, asset: str) -> int:
 
 async def sums_before(tx: Tx, until: int) -> Sums:
     """Everything booked before a time, which the books must be closed up to."""
-    start, end = _day_around(until - until % BUCKET, tx.tenant.zone)
+    start, end = day_around(until - until % BUCKET, tx.tenant.zone)
     if until == start:
         return _sums(await tx.all(_DAYS_BEFORE, until=start))
     # The whole day less its remainder, which is empty when the time is now.
@@ -118,16 +116,12 @@ async def sums_before(tx: Tx, until: int) -> Sums:
     return sums
 
 
-def whole(amount: int, carried: int) -> int:
-    return amount + carried * CARRY
-
-
 def _sums(rows: Iterable[tuple[str, str, str, int, int]]) -> Sums:
     return Counter({(book, asset, kind): whole(*parts) for book, asset, kind, *parts in rows})
 
 
 @lru_cache(maxsize=1024)
-def _day_around(at: int, zone: ZoneInfo) -> tuple[int, int]:
+def day_around(at: int, zone: ZoneInfo) -> tuple[int, int]:
     today, tomorrow = period_around(at, "day", zone)
     return midnight(today, zone), midnight(tomorrow, zone)
 

@@ -9,6 +9,7 @@ from counterfoil.kernel.audit import MOST_BREACHES, Check, in_steps
 from counterfoil.kernel.ledger import entries
 from counterfoil.kernel.pools import movements
 from counterfoil.kernel.storage import Statement, starts_with, total
+from counterfoil.kernel.sums import split, whole
 from counterfoil.kernel.transaction import Tx
 from counterfoil.orders.contents import read_contents
 from counterfoil.orders.records import Particulars, orders
@@ -20,9 +21,10 @@ _USED = Statement[tuple[str, int]](
     .group_by(movements.c.pool)
 )
 _GRANTED = Statement[tuple[str, int]](
-    sa.select(entries.c.asset, -total(entries.c.amount))
+    sa.select(entries.c.asset, *map(total, split(entries.c.amount)))
     .where(entries.mine, entries.c.account == ISSUANCE, starts_with(entries.c.reference, "ord_"))
-    .group_by(entries.c.asset)
+    .group_by(entries.c.asset),
+    lambda asset, *parts: (asset, -whole(*parts)),
 )
 
 

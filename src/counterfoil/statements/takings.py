@@ -11,6 +11,7 @@ from counterfoil.kernel.clock import midnight, to_datetime
 from counterfoil.kernel.engine import Caller
 from counterfoil.kernel.operations import flow, query
 from counterfoil.kernel.storage import param
+from counterfoil.kernel.sums import whole
 from counterfoil.kernel.transaction import Tx
 from counterfoil.kernel.types import View
 from counterfoil.payments.records import HELD
@@ -56,9 +57,9 @@ async def read_takings(tx: Tx, asked: RecentDays) -> Takings:
     }
     for row in await tx.all(_DAYS, book=HELD, asset=currency, since=min(days)):
         if row.day in days and row.kind == "payment":
-            days[row.day].taken += books.whole(row.amount, row.carried)
+            days[row.day].taken += whole(row.amount, row.carried)
         elif row.day in days and row.kind == "refund":
-            days[row.day].paid_back -= books.whole(row.amount, row.carried)
+            days[row.day].paid_back -= whole(row.amount, row.carried)
     found = list(days.values())
     taken, paid_back = sum(day.taken for day in found), sum(day.paid_back for day in found)
     return Takings(currency=currency, taken=taken, paid_back=paid_back, days=found)
