@@ -98,3 +98,31 @@ async def test_a_reservation_lapses_before_any_job_runs(shop):
     await shop.wait()
     assert await level(shop) == (9000, 1000, 0)
     assert (await history(shop))[-1] == ("expired", 6000)
+
+
+async def test_reservations_are_listed_by_their_state_now(shop):
+    await shop.put(BUDGET, LAB)
+    states = {}
+    for n, state in enumerate(["reserved", "committed", "released", "lapsed"] * 3):
+        id, expiry = f"r{n:02}", "2027-03-02T00:00:00Z" if state != "reserved" else None
+        await reserve(shop, id, 1, expires_at=expiry)
+        if action := {"committed": "confirm", "released": "cancel"}.get(state):
+            await act(shop, id, action)
+        states[id] = "released" if state == "lapsed" else state
+    shop.clock.advance(days=2)
+    for jobs_ran in (False, True):
+        for state in set(states.values()):
+            listed = await shop.all(f"{BUDGET}/reservations", state=state, limit=2)
+            assert [row["id"] for row in listed] == [id for id in states if states[id] == state], jobs_ran
+        await shop.wait()
+
+
+async def test_a_page_of_budgets_takes_two_statements_however_long(shop, statements):
+    counts = []
+    for size in (1, 30):
+        for n in range(size):
+            await shop.put(f"/v1/budgets/b{n}", LAB | {"project": f"P{n}"})
+        statements.log.clear()
+        assert len(await shop.all("/v1/budgets")) == size
+        counts.append(len(statements.log))
+    assert counts == [2, 2]
