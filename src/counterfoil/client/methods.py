@@ -342,7 +342,7 @@ class Methods:
     @route("GET", "/v1/payouts")
     def list_payouts(self, /, *, cursor: str | None = None, limit: int | None = None, seller: str | None = None) -> s.Page[s.Payout]: 'List payouts, newest first.'
     @route("GET", "/v1/funnel")
-    def get_funnel(self, /, *, since: str | date | None = None, until: str | date | None = None) -> s.Funnel: 'Counts of carts, checkouts, orders, payments, replays and refusals, to the quarter of an hour.'
+    def get_funnel(self, /, *, since: str | date | None = None, until: str | date | None = None) -> s.Funnel: 'Counts of carts, checkouts, orders, payments, replays and refusals, by whole days after a week.'
     @route("GET", "/v1/takings")
     def get_takings(self, /, *, currency: str | None = None, days: int | None = None) -> s.Takings: 'Payments for orders and refunds on each recent day, oldest first, today included.'
     @route("GET", "/v1/alerts")
