@@ -9,13 +9,13 @@ from counterfoil.kernel.clock import rfc3339
 from counterfoil.kernel.engine import Engine
 from counterfoil.kernel.errors import NotFound
 from counterfoil.kernel.operations import command, query
-from counterfoil.kernel.settings import change_settings, read_settings
-from counterfoil.kernel.tenants import Section
+from counterfoil.kernel.settings import read_settings
 from counterfoil.kernel.transaction import Tx
 from counterfoil.kernel.types import Input, View
 from counterfoil.remote.addresses import ServiceUrl, refuse_private_url
 from counterfoil.remote.calls import Service, call_service
-from counterfoil.remote.signing import Keyring, Rotation
+from counterfoil.remote.settings import SigningSection
+from counterfoil.remote.signing import Rotation
 
 TIMEOUT_SECONDS = 10
 DEADLINE_SECONDS = 3600
@@ -30,12 +30,11 @@ class GameServerDefinition(Input):
     )
 
 
-class GameServerSettings(Section):
+class GameServerSettings(SigningSection):
     section: ClassVar[str] = "game_server"
 
     url: str | None = None
     deadline_seconds: int = DEADLINE_SECONDS
-    keyring: Keyring | None = None
 
 
 class GameServer(View):
@@ -63,13 +62,7 @@ class _Said(BaseModel, defer_build=True):
 async def put_game_server(tx: Tx, definition: GameServerDefinition) -> GameServer:
     """Say where `game_server` SKUs are delivered. The first answer alone shows the signing secret."""
     refuse_private_url(tx.engine, "url", definition.url)
-    keyring, secret = Keyring.new(tx.engine, _owner(tx))
-    stored = await change_settings(
-        tx,
-        GameServerSettings,
-        lambda old: GameServerSettings(**vars(definition), keyring=old.keyring or keyring),
-    )
-    return GameServer(**vars(definition), secret=secret if stored.keyring == keyring else None)
+    return GameServer(**vars(definition), secret=await GameServerSettings(**vars(definition)).save(tx))
 
 
 @query(OWNER)
@@ -84,20 +77,14 @@ async def get_game_server(tx: Tx) -> GameServer:
 @command(OWNER, secret=True)
 async def rotate_game_server_secret(tx: Tx, rotation: Rotation) -> GameServer:
     """Make a new secret, shown only here. For a while, calls are signed with the old one too."""
-    stored = await change_settings(tx, GameServerSettings, lambda old: old)
-    if stored.keyring is None:
-        raise NotFound("game server", "game-server")
-    keyring, secret = stored.keyring.rotated(tx.engine, _owner(tx), rotation)
-    await change_settings(tx, GameServerSettings, lambda old: old.model_copy(update={"keyring": keyring}))
+    stored, secret = await GameServerSettings.rotate(tx, rotation, NotFound("game server", "game-server"))
     return GameServer(**vars(stored), secret=secret)
 
 
 @query(SYSTEM)
 async def find_game_server(tx: Tx) -> Service | None:
     stored = await read_settings(tx, GameServerSettings)
-    if stored.url is None or stored.keyring is None:
-        return None
-    return Service(stored.url, stored.keyring.secrets(tx.engine, _owner(tx)))
+    return Service(stored.url, stored.secrets(tx.engine, tx.tenant)) if stored.url else None
 
 
 async def ask(engine: Engine, server: Service | None, question: Question) -> Report:
@@ -115,7 +102,3 @@ async def ask(engine: Engine, server: Service | None, question: Question) -> Rep
     except ValidationError:
         # A server that answers 200 to everything has not cancelled anything.
         return Report("delivered" if delivering else "unknown", outcome.summary)
-
-
-def _owner(tx: Tx) -> str:
-    return f"{tx.tenant.id}/game_server"

@@ -14,7 +14,7 @@ from counterfoil.kernel.errors import Invalid, Refusal
 from counterfoil.kernel.observing import observed
 from counterfoil.remote.calls import Service, call_service
 from counterfoil.services.contract import Question, Reply
-from counterfoil.services.settings import ServiceSettings, StepService, secret_owner
+from counterfoil.services.settings import ServiceSettings, StepService
 
 MOST_ANSWER_BYTES = 1024 * 1024
 
@@ -46,8 +46,7 @@ class Conversation:
     def of(cls, caller: Caller, id: str) -> Self:
         tenant = caller.actor.tenant
         stored = tenant.settings(ServiceSettings)
-        secrets = stored.keyring.secrets(caller.engine, secret_owner(tenant)) if stored.keyring else []
-        return cls(caller.engine, id, secrets, stored.definition.moved)
+        return cls(caller.engine, id, stored.secrets(caller.engine, tenant), stored.definition.moved)
 
     async def ask(self, service: StepService, question: Question[Reply]) -> Reply:
         """Raises `Unavailable`."""

@@ -7,12 +7,13 @@ from pydantic import Field
 from counterfoil.kernel.actors import OWNER
 from counterfoil.kernel.errors import NotFound
 from counterfoil.kernel.operations import command, query
-from counterfoil.kernel.settings import change_settings, read_settings
-from counterfoil.kernel.tenants import Section, Tenant
+from counterfoil.kernel.settings import read_settings
+from counterfoil.kernel.tenants import Tenant
 from counterfoil.kernel.transaction import Tx
 from counterfoil.kernel.types import Input, View
 from counterfoil.remote.addresses import ServiceUrl, refuse_private_url
-from counterfoil.remote.signing import Keyring, Rotation
+from counterfoil.remote.settings import SigningSection
+from counterfoil.remote.signing import Rotation
 
 Step = Literal["pricing", "inventory", "coupons", "freight"]
 STEPS: tuple[Step, ...] = get_args(Step)
@@ -55,12 +56,10 @@ class ServicesDefinition(Steps):
     )
 
 
-class ServiceSettings(Section):
+class ServiceSettings(SigningSection):
     section: ClassVar[str] = "services"
 
     definition: ServicesDefinition = Field(default_factory=ServicesDefinition)
-    keyring: Keyring | None = None
-    """Outlives the services, since earlier orders may still have something to give back."""
 
 
 class Services(View):
@@ -81,10 +80,6 @@ def remote_steps(tenant: Tenant) -> ServicesDefinition | None:
     return steps if any(getattr(steps, step) for step in STEPS) else None
 
 
-def secret_owner(tenant: Tenant) -> str:
-    return f"{tenant.id}/services"
-
-
 @command(OWNER, secret=True)
 async def put_services(tx: Tx, definition: ServicesDefinition) -> Services:
     """Hand checkout steps to your own services. The first answer alone shows the signing secret."""
@@ -93,13 +88,7 @@ async def put_services(tx: Tx, definition: ServicesDefinition) -> Services:
             refuse_private_url(tx.engine, f"{step}.url", service.url)
     for url in definition.moved.values():
         refuse_private_url(tx.engine, "moved", url)
-    keyring, secret = Keyring.new(tx.engine, secret_owner(tx.tenant))
-    stored = await change_settings(
-        tx,
-        ServiceSettings,
-        lambda old: ServiceSettings(definition=definition, keyring=old.keyring or keyring),
-    )
-    return Services(**vars(definition), secret=secret if stored.keyring == keyring else None)
+    return Services(**vars(definition), secret=await ServiceSettings(definition=definition).save(tx))
 
 
 @query(OWNER)
@@ -111,9 +100,5 @@ async def get_services(tx: Tx) -> Services:
 @command(OWNER, secret=True)
 async def rotate_services_secret(tx: Tx, rotation: Rotation) -> Services:
     """Make a new secret, shown only here. For a while, calls are signed with the old one too."""
-    stored = await change_settings(tx, ServiceSettings, lambda old: old)
-    if stored.keyring is None:
-        raise NotFound("services", "services")
-    keyring, secret = stored.keyring.rotated(tx.engine, secret_owner(tx.tenant), rotation)
-    await change_settings(tx, ServiceSettings, lambda old: old.model_copy(update={"keyring": keyring}))
+    stored, secret = await ServiceSettings.rotate(tx, rotation, NotFound("services", "services"))
     return Services(**vars(stored.definition), secret=secret)
