@@ -218,3 +218,15 @@ def test_xls():
         (4, "0012", "李四", 123450),
     ]
     assert [problem[:2] for problem in sheet.problems] == [(5, "id"), (6, "amount")]
+
+
+@pytest.mark.parametrize("title", ["Notebook: A5", "注册会员：年卡"])
+def test_a_title_that_starts_like_a_note_is_not_dropped_for_lack_of_a_price(title):
+    table = f"name,id,amount\nPen,1,2\n{title},2,\nNotes: none\n注意：无\n"
+    assert only_problem(table) == "row 3, amount: is empty"
+
+
+def test_a_character_escaped_in_two_halves():
+    data = workbook([HEADER, [1, "_xD842__xDFB7_田_x005F_x0041_", 1]])
+    assert values(data) == [("1", "𠮷田_x0041_", 100)]
+    assert "control character" in only_problem(workbook([HEADER, [1, "_xD842_", 1]]))

@@ -12,7 +12,7 @@ from counterfoil.kernel.operations import Call
 from counterfoil.kernel.paging import LONGEST_PAGE, Page, Paging
 from counterfoil.kernel.types import Input
 from counterfoil.kernel.wire import Reply
-from counterfoil.sheets import MEDIA_TYPES, write_csv, write_xlsx
+from counterfoil.sheets import attachment
 
 P = TypeVar("P", bound=Paging)
 
@@ -67,7 +67,5 @@ async def download(
 
     # The first page is read here, while a refusal can still be the answer.
     rows = batches(await page_at(None))
-    body = write_csv(layout.columns, rows) if asked.format == "csv" else write_xlsx(layout.columns, rows)
-    name = f"{layout.name}-{to_datetime(caller.engine.clock(), zone):%Y%m%d}.{asked.format}"
-    headers = {"content-disposition": f'attachment; filename="{name}"', "cache-control": "no-store"}
-    return Reply(MEDIA_TYPES[asked.format], body, headers=headers)
+    name = f"{layout.name}-{to_datetime(caller.engine.clock(), zone):%Y%m%d}"
+    return attachment(name, asked.format, layout.columns, rows)

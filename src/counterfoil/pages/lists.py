@@ -5,8 +5,9 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 
+from counterfoil.api.endpoint import response_for
 from counterfoil.api.parsing import ID, read_value
 from counterfoil.kernel.errors import Invalid, NotFound
 from counterfoil.kernel.operations import Operation
@@ -18,7 +19,7 @@ from counterfoil.pages.controls import Control, Field, choose, controls_of
 from counterfoil.pages.forms import Form
 from counterfoil.pages.values import Reader
 from counterfoil.pages.visit import Visit
-from counterfoil.sheets import MEDIA_TYPES, write_csv, write_xlsx
+from counterfoil.sheets import MEDIA_TYPES, attachment
 
 PAGE_LENGTH = 30
 
@@ -117,9 +118,4 @@ def download(
             Column("text", "currency", value=lambda row: priced.asset_of(row) or visit.tenant.currency),
         ]
     cells = ([[column.cell(visit, row) for column in columns] for row in rows] async for rows in pages)
-    write = write_csv if format == "csv" else write_xlsx
-    return StreamingResponse(
-        write([column.heading(visit) for column in columns], cells),
-        media_type=MEDIA_TYPES[format],
-        headers={"content-disposition": f'attachment; filename="{name}.{format}"'},
-    )
+    return response_for(attachment(name, format, [column.heading(visit) for column in columns], cells))

@@ -3,7 +3,7 @@
 from .cells import MOST_BYTES
 from .reader import read_sheet
 from .sheet import BadRows, Column, RowProblem, Sheet, SheetRow
-from .writer import MEDIA_TYPES, write_csv, write_xlsx
+from .writer import MEDIA_TYPES, attachment, write_csv, write_xlsx
 
 __all__ = [
     "MEDIA_TYPES",
@@ -13,6 +13,7 @@ __all__ = [
     "RowProblem",
     "Sheet",
     "SheetRow",
+    "attachment",
     "read_sheet",
     "write_csv",
     "write_xlsx",

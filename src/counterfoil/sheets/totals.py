@@ -19,7 +19,9 @@ _ENGLISH = re.compile(r"(grand|sub)?totals?(amount)?|sum")
 _PARTIAL = re.compile("小|本页|sub")
 _FILLER = re.compile(r"[-—–/]*|共?\s*\d+\s*([人条笔项]|items?|rows?|people)")
 _SIGN_OFF = re.compile(
-    r"(制表|填表|审核|审批|复核|经办|负责|备注|说明|注|notes?|(prepared|approved) by)\S{0,4}\s*:", re.I
+    r"((制表|填表|审核|审批|复核|经办|负责|备注|说明)\S{0,4}|注(意|意事项|释|\d)?"
+    r"|notes?\d?|(prepared|approved) by)\s*:",
+    re.I,
 )
 
 

@@ -10,6 +10,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from counterfoil.kernel.wire import Reply
+
 from .cells import LAST_ROW
 from .delimited import FORMULA_START
 
@@ -20,6 +22,13 @@ MEDIA_TYPES = {
 
 Value = str | int | Decimal | datetime | date | None
 Batch = Sequence[Sequence[Value]]
+
+
+def attachment(name: str, format: str, headers: Sequence[str], batches: AsyncIterable[Batch]) -> Reply:
+    """A download in one of `MEDIA_TYPES`. `name` is ours, never a user's text."""
+    write = write_csv if format == "csv" else write_xlsx
+    saved_as = {"content-disposition": f'attachment; filename="{name}.{format}"', "cache-control": "no-store"}
+    return Reply(MEDIA_TYPES[format], write(headers, batches), headers=saved_as)
 
 
 async def write_csv(headers: Sequence[str], batches: AsyncIterable[Batch]) -> AsyncIterator[bytes]:

@@ -15,9 +15,9 @@ from xml.parsers.expat import ExpatError
 from counterfoil.kernel.errors import Invalid
 
 from .cells import LAST_COLUMN, LAST_ROW, Cell, Damaged, Date, Grid, Row, number_format, numeric_cell, trim
-from .package import Attributes, Package
+from .zipped_xml import Attributes, ZippedXml
 
-_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+_ESCAPES = re.compile(r"(?:_x[0-9A-Fa-f]{4}_)+")
 _UNCALCULATED = Damaged("holds a formula with no result; open the file in Excel and save it again")
 
 
@@ -35,32 +35,30 @@ def _reporting_damage() -> Iterator[None]:
 
 def read_xlsx(data: bytes) -> Iterator[Grid]:
     with _reporting_damage():
-        package = Package(data)
-        _, book = package.links("", "officeDocument").popitem()
-        worksheets = package.links(book, "worksheet")
+        parts = ZippedXml(data)
+        _, book = parts.links("", "officeDocument").popitem()
+        worksheets = parts.links(book, "worksheet")
         strings = _Text()
-        for path in package.links(book, "sharedStrings").values():
-            list(package.parse(path, strings.opened, strings.closed))
-        formats = [
-            each for path in package.links(book, "styles").values() for each in _formats(package, path)
-        ]
+        for path in parts.links(book, "sharedStrings").values():
+            list(parts.parse(path, strings.opened, strings.closed))
+        formats = [each for path in parts.links(book, "styles").values() for each in _formats(parts, path)]
         from_1904 = False
-        for tag, attributes in package.scan(book, "workbookPr", "sheet"):
+        for tag, attributes in parts.scan(book, "workbookPr", "sheet"):
             if tag == "workbookPr":
                 from_1904 = attributes.get("date1904") in ("1", "true")
             elif attributes.get("state", "visible") == "visible":
                 link = next((value for name, value in attributes.items() if name.endswith(":id")), "")
                 if link in worksheets:
                     worksheet = _Worksheet(strings.shared, formats or [""], from_1904)
-                    yield Grid(attributes["name"], worksheet.rows(package, worksheets.pop(link)))
+                    yield Grid(attributes["name"], worksheet.rows(parts, worksheets.pop(link)))
 
 
-def _formats(package: Package, path: str) -> list[str]:
+def _formats(parts: ZippedXml, path: str) -> list[str]:
     """Each cell style's number format."""
     custom: dict[str, str] = {}
     formats: list[str] = []
     section = ""
-    for tag, attributes in package.scan(path, "numFmts", "cellStyleXfs", "cellXfs", "dxfs", "numFmt", "xf"):
+    for tag, attributes in parts.scan(path, "numFmts", "cellStyleXfs", "cellXfs", "dxfs", "numFmt", "xf"):
         format_id = attributes.get("numFmtId", "0")
         if tag not in ("numFmt", "xf"):
             section = tag
@@ -79,7 +77,12 @@ def _position(letters: str) -> int:
 
 
 def _unescape(text: str) -> str:
-    return trim(_ESCAPE.sub(lambda code: chr(int(code[1], 16)), text) if "_x" in text else text)
+    return trim(_ESCAPES.sub(_characters, text) if "_x" in text else text)
+
+
+def _characters(escapes: re.Match[str]) -> str:
+    """Each escape is a UTF-16 unit, so an emoji or a rare Chinese character takes two."""
+    return bytes.fromhex(re.sub("[_x]", "", escapes[0])).decode("utf-16-be", "surrogatepass")
 
 
 class _Text:
@@ -118,9 +121,9 @@ class _Worksheet:
         self._value: str | None = None
         self._formula = False
 
-    def rows(self, package: Package, path: str) -> Iterator[Row]:
+    def rows(self, parts: ZippedXml, path: str) -> Iterator[Row]:
         with _reporting_damage():
-            for _ in package.parse(path, self._opened, self._closed):
+            for _ in parts.parse(path, self._opened, self._closed):
                 yield from self._finished
                 self._finished.clear()
 

@@ -21,7 +21,7 @@ _CHUNK = 2**16
 Attributes = dict[str, str]
 
 
-class Package:
+class ZippedXml:
     def __init__(self, data: bytes) -> None:
         if data.count(b"PK\x01\x02") > MOST_PARTS:
             raise TooLarge(f"The workbook has more than {MOST_PARTS:,} parts.", MOST_PARTS)
