@@ -14,7 +14,7 @@ from counterfoil.batches.uploads import (
     import_batch,
     preview_batch,
 )
-from counterfoil.console.choices import SPREADSHEET, asset_field
+from counterfoil.console.fields import SPREADSHEET, asset_field
 from counterfoil.kernel.actors import OFFICE
 from counterfoil.kernel.engine import Caller
 from counterfoil.kernel.errors import Forbidden, Refusal

@@ -3,7 +3,7 @@
 from typing import Any
 
 from counterfoil.budgets import budgets, reservations
-from counterfoil.console.choices import asset_field
+from counterfoil.console.fields import asset_field
 from counterfoil.kernel.actors import FINANCE
 from counterfoil.kernel.operations import Operation
 from counterfoil.pages import Facts, Field, Form, Link, List, Screen, Visit, page

@@ -6,7 +6,6 @@ from starlette.responses import Response
 
 from counterfoil.console.counter_verdict import judge
 from counterfoil.kernel.actors import CLERK, OPERATOR
-from counterfoil.kernel.errors import Invalid
 from counterfoil.kernel.paging import LONGEST_PAGE, Paging
 from counterfoil.orders import ship
 from counterfoil.orders.package_lookup import Package, PackageFilter, list_packages
@@ -33,9 +32,7 @@ async def counter(visit: Visit) -> Screen | Response:
     part = visit.request.headers.get("x-part")
     check: dict[str, Any] = {"verdict": None, "code": "", "key": visit.new_key(), "sellers": []}
     if visit.posted.get("_form") == "check":
-        code, key = visit.posted.get("code", ""), visit.posted.get("_key", "")
-        if not 16 <= len(key) <= 64 or not key.isalnum():
-            raise Invalid("_key", "the form has no request key", code="key_required")
+        code, key = visit.posted.get("code", ""), visit.posted_key()
         verdict = await judge(visit, code, visit.posted.get("seller") or None, key)
         check |= {"verdict": verdict, "code": code[:40]} | ({"key": key} if verdict.kind == "unknown" else {})
         if part:

@@ -1,6 +1,6 @@
 """Coupons."""
 
-from counterfoil.console.choices import seller_field
+from counterfoil.console.fields import seller_field
 from counterfoil.coupons.coupons import CouponWithUses, get_coupon, issue_coupon, list_coupons, put_coupon
 from counterfoil.kernel.actors import OFFICE, OPERATOR
 from counterfoil.pages import Facts, Field, Form, Link, List, Screen, Visit, page

@@ -3,7 +3,7 @@
 from counterfoil.access import customers
 from counterfoil.access.customer_logins import SignInLink, create_sign_in_link
 from counterfoil.access.tokens import revoke_tokens
-from counterfoil.console.choices import asset_field
+from counterfoil.console.fields import asset_field
 from counterfoil.console.orders import CUSTOMER, ORDERS
 from counterfoil.kernel.actors import OFFICE, OPERATOR
 from counterfoil.kernel.assets import get_asset

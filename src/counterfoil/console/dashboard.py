@@ -49,7 +49,6 @@ async def dashboard(visit: Visit) -> Screen:
 
 
 def _steps(funnel: Funnel) -> list[tuple[str, int]]:
-
     return [(name, getattr(funnel, name)) for name in ("carts", *Steps.model_fields)]
 
 

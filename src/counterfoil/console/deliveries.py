@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from counterfoil.console.refunds import ORDER, with_orders
+from counterfoil.console.order_column import ORDER, with_orders
 from counterfoil.console.webhooks import show_signing_secret
 from counterfoil.delivery import game_server
 from counterfoil.delivery.deliveries import get_delivery, list_deliveries

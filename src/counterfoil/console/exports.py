@@ -1,7 +1,7 @@
 """The ledger as a spreadsheet. Every list has its own export beneath it."""
 
 from counterfoil.api.endpoint import response_for
-from counterfoil.console.choices import asset_field
+from counterfoil.console.fields import asset_field
 from counterfoil.exports.entries import export_entries
 from counterfoil.kernel.actors import FINANCE
 from counterfoil.pages import Field, Form, Screen, Visit, page

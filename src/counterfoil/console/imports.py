@@ -4,7 +4,7 @@ from typing import Any
 
 from counterfoil.api.route import UPLOAD_LIMIT
 from counterfoil.catalog.importing import import_catalog
-from counterfoil.console.choices import SPREADSHEET
+from counterfoil.console.fields import SPREADSHEET
 from counterfoil.kernel.actors import OPERATOR, OWNER
 from counterfoil.kernel.operations import Operation
 from counterfoil.pages import Facts, Form, Link, Screen, Visit, page

@@ -1,4 +1,4 @@
-"""What is for sale: SKUs, their stock, and loading them from a spreadsheet."""
+"""What is for sale: SKUs and their stock."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ from counterfoil.api.route import UPLOAD_LIMIT
 from counterfoil.catalog.definition import Sku
 from counterfoil.catalog.skus import get_sku, list_skus, put_sku
 from counterfoil.catalog.stock import Stock, adjust_stock, get_stock, list_stock_movements, stock_levels
-from counterfoil.console.choices import asset_field, category_field, seller_field
+from counterfoil.console.fields import asset_field, category_field, seller_field
+from counterfoil.console.order_column import ORDER, with_orders
 from counterfoil.console.pictures import gallery
-from counterfoil.console.refunds import ORDER, with_orders
 from counterfoil.kernel.actors import OFFICE, OPERATOR
 from counterfoil.kernel.operations import query
 from counterfoil.kernel.transaction import Tx

@@ -1,6 +1,6 @@
 """Packages: accepting, shipping and completing. A clerk sees one seller's."""
 
-from counterfoil.console.choices import seller_field
+from counterfoil.console.fields import seller_field
 from counterfoil.console.orders import ADDRESS, describe
 from counterfoil.kernel.actors import STAFF
 from counterfoil.orders import ship

@@ -2,7 +2,7 @@
 
 from counterfoil.api.route import UPLOAD_LIMIT
 from counterfoil.catalog import categories, products
-from counterfoil.console.choices import category_field
+from counterfoil.console.fields import category_field
 from counterfoil.console.items import item_list
 from counterfoil.console.pictures import gallery
 from counterfoil.kernel import assets

@@ -1,6 +1,6 @@
 """Sellers: their terms and freight, and what they are owed and have been paid."""
 
-from counterfoil.console.choices import seller_field
+from counterfoil.console.fields import seller_field
 from counterfoil.kernel.actors import FINANCE, OFFICE, OPERATOR
 from counterfoil.pages import Facts, Field, Form, Link, List, Screen, Visit, page
 from counterfoil.pages.columns import code, money, number, text, time, word

@@ -7,9 +7,10 @@ from starlette.responses import Response
 from counterfoil.access import staff_sessions as sessions
 from counterfoil.access.tokens import Token
 from counterfoil.console.menu import menu_for
-from counterfoil.kernel.actors import STAFF, Actor, Role
+from counterfoil.kernel.actors import STAFF
+from counterfoil.kernel.clock import SECOND
 from counterfoil.kernel.errors import NotFound, Refusal
-from counterfoil.kernel.limiter import Limiter, Rate
+from counterfoil.kernel.limiter import Rate
 from counterfoil.kernel.tenants import tenant_ids
 from counterfoil.pages import Custom, Facts, Field, Form, Screen, Visit, page
 from counterfoil.pages.columns import code, text, word
@@ -37,7 +38,7 @@ async def sign_in(visit: Visit) -> Screen:
             visit.alert = visit.t("No shop has this id.")
         visit.known = None
         return Screen(title="Sign in", blocks=[Custom("choose_shop.html")])
-    await _come_to_the_door(visit, shop)
+    await visit.start_signing_in(await visit.engine.tenant(shop), ATTEMPTS_FROM_AN_ADDRESS)
     form = Form(
         sessions.sign_in_staff,
         [Field("login", autocomplete="username"), _PASSWORD],
@@ -55,9 +56,10 @@ async def welcome(visit: Visit) -> Screen:
     link = {"id": visit.path["id"], "secret": visit.path["secret"]}
     expired = Refusal("link_expired", "This link has expired or been used.")
     try:
-        await _come_to_the_door(visit, visit.path["shop"])
+        tenant = await visit.engine.tenant(visit.path["shop"])
     except NotFound:
         raise expired from None
+    await visit.start_signing_in(tenant, ATTEMPTS_FROM_AN_ADDRESS)
     member = await visit.run(sessions.read_staff_link.of(**link))
     spent = member.link_expires_at <= visit.engine.clock()
     if spent and not visit.posted:
@@ -98,13 +100,7 @@ async def account(visit: Visit) -> Screen:
     return Screen(title="Your account", blocks=[Facts(visit.actor, facts), change], buttons=[sign_out])
 
 
-async def _come_to_the_door(visit: Visit, shop: str) -> None:
-    await visit.act_as(Actor(await visit.engine.tenant(shop), Role.PUBLIC, "anonymous"))
-    if visit.posted:
-        visit.engine.part(Limiter).spend(ATTEMPTS_FROM_AN_ADDRESS, visit.address, visit.engine.clock())
-
-
 def _start_session(visit: Visit, url: str, token: Token) -> str:
-    visit.set_cookie("session", token.token, sessions.SESSIONS_LAST // 1000)
+    visit.set_cookie("session", token.token, sessions.SESSIONS_LAST // SECOND)
     visit.set_cookie("shop", visit.tenant.id, YEAR_SECONDS)
     return url

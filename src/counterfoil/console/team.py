@@ -1,7 +1,7 @@
 """Who may come in: staff and keys, and the log of what they did."""
 
 from counterfoil.access import keys, staff
-from counterfoil.console.choices import seller_field
+from counterfoil.console.fields import seller_field
 from counterfoil.kernel.actors import OWNER
 from counterfoil.kernel.staff_log import list_staff_actions
 from counterfoil.pages import Field, Form, Link, List, Screen, Secret, Visit, page

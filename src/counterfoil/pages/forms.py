@@ -89,9 +89,7 @@ class Form(Block):
 
     async def submit(self, visit: Visit) -> Screen | Response | int:
         """Answers what to show next, or the status with which to show this page again."""
-        key = visit.posted.get("_key", "")
-        if not 16 <= len(key) <= 64 or not key.isalnum():
-            raise Invalid("_key", "the form has no request key", code="key_required")
+        key = visit.posted_key()
         self.operation.authorize(visit.actor)
         visit.posted = dict(without_blank_rows(visit, self.controls, visit.posted))
         reader = Reader(visit, visit.posted)

@@ -13,11 +13,12 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from counterfoil.config import Config
-from counterfoil.kernel.actors import Actor
+from counterfoil.kernel.actors import Actor, Role
 from counterfoil.kernel.assets import Asset, list_assets
 from counterfoil.kernel.clock import to_datetime
 from counterfoil.kernel.engine import Caller
-from counterfoil.kernel.errors import Problem, Unauthorized
+from counterfoil.kernel.errors import Invalid, Problem, Unauthorized
+from counterfoil.kernel.limiter import Limiter, Rate
 from counterfoil.kernel.money import CURRENCIES, to_major
 from counterfoil.kernel.operations import Call, Operation
 from counterfoil.kernel.paging import Paging
@@ -53,6 +54,12 @@ class Visit:
     async def act_as(self, actor: Actor) -> None:
         self.known = actor
         self.assets = await self.engine.cache.get(f"assets/{actor.tenant.id}", self._load_assets)
+
+    async def start_signing_in(self, tenant: Tenant, attempts: Rate) -> None:
+        """Whoever it was is now nobody, and each form sent counts against the visitor's address."""
+        await self.act_as(Actor(tenant, Role.PUBLIC, "anonymous"))
+        if self.posted:
+            self.engine.part(Limiter).spend(attempts, self.address, self.engine.clock())
 
     async def _load_assets(self) -> dict[str, Asset]:
         system, found, cursor = self.caller.as_system(), dict[str, Asset](), None
@@ -152,6 +159,12 @@ class Visit:
 
     def new_key(self) -> str:
         return secrets.token_hex(16)
+
+    def posted_key(self) -> str:
+        key = self.posted.get("_key", "")
+        if not 16 <= len(key) <= 64 or not key.isalnum():
+            raise Invalid("_key", "the form has no request key", code="key_required")
+        return key
 
     def decimals(self, asset: str | None = None) -> int:
         code = asset or self.tenant.currency

@@ -9,9 +9,8 @@ from counterfoil.access.addresses import SavedAddress, add_address, delete_addre
 from counterfoil.access.customers import get_me
 from counterfoil.access.tokens import Token, sign_out
 from counterfoil.coupons.coupons import claim_coupon
-from counterfoil.kernel.actors import Actor, Role
 from counterfoil.kernel.errors import Refusal
-from counterfoil.kernel.limiter import Limiter, Rate
+from counterfoil.kernel.limiter import Rate
 from counterfoil.kernel.paging import Paging
 from counterfoil.pages import Custom, Field, Form, Screen, Visit, page
 from counterfoil.storefront.samples import SampleBuyers, sign_in_sample_buyer
@@ -25,7 +24,7 @@ _CURRENT = Field("password", autocomplete="current-password")
 
 @page("/sign-in", None)
 async def sign_in(visit: Visit) -> Screen:
-    await _come_to_the_door(visit)
+    await visit.start_signing_in(visit.tenant, ATTEMPTS_FROM_AN_ADDRESS)
     enter = partial(_start_session, visit, visit.within_site(visit.query.get("next")))
     samples = visit.engine.part(SampleBuyers).names
     pick = Form(sign_in_sample_buyer, carry=lambda id: {"id": id}, done="", then=enter)
@@ -45,7 +44,7 @@ async def sign_in(visit: Visit) -> Screen:
 async def welcome(visit: Visit) -> Screen | Response:
     """Opening the link spends nothing, since chat programs and mail scanners open links too."""
     signed_in, onward = visit.actor.customer, visit.within_site(visit.query.get("next"))
-    await _come_to_the_door(visit)
+    await visit.start_signing_in(visit.tenant, ATTEMPTS_FROM_AN_ADDRESS)
     link = {"secret": visit.path["secret"], "browser": visit.csrf}
     try:
         customer = await visit.run(logins.read_sign_in_link.of(**link))
@@ -110,12 +109,6 @@ async def address_book(visit: Visit) -> Screen:
     return Screen(
         title="Addresses", blocks=[Custom("addresses.html", {"book": book}, [remove]) if book else None, add]
     )
-
-
-async def _come_to_the_door(visit: Visit) -> None:
-    await visit.act_as(Actor(visit.tenant, Role.PUBLIC, "anonymous"))
-    if visit.posted:
-        visit.engine.part(Limiter).spend(ATTEMPTS_FROM_AN_ADDRESS, visit.address, visit.engine.clock())
 
 
 def _start_session(visit: Visit, url: str, token: Token) -> str:
