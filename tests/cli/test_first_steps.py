@@ -36,6 +36,15 @@ async def test_audit_exits_with_1_and_names_the_breach(db, shop):
     )
 
 
+@pytest.mark.corrupts
+@pytest.mark.parametrize("dialect", ["sqlite"])
+async def test_a_name_that_the_terminal_cannot_show_is_escaped(db, shop, monkeypatch):
+    await shop.buyer("持卡人")
+    await shop.sql("UPDATE wallets SET net = 1")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert r"wallet/\u6301\u5361\u4eba in CNY" in counterfoil(db, "audit", check=False).stdout
+
+
 def test_init_needs_no_setting_and_makes_its_own_secret(tmp_path):
     command = [sys.executable, "-m", "counterfoil", "init", "--name", "食堂", "--json"]
     made = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)

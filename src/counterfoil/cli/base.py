@@ -1,8 +1,7 @@
-"""What the commands share: options, opening the engine, and reading files."""
+"""What the commands share: options, and opening the engine."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -14,21 +13,15 @@ from counterfoil.cli.program import settings_given
 from counterfoil.config import Config
 from counterfoil.kernel.actors import Actor
 from counterfoil.kernel.engine import Caller, Engine
-from counterfoil.kernel.errors import Invalid, TooLarge
+from counterfoil.kernel.errors import Invalid
 from counterfoil.kernel.storage import Database, open_database
 from counterfoil.kernel.tenants import tenant_ids
-from counterfoil.sheets import MOST_BYTES
 
 T = TypeVar("T")
 
 TenantName = Annotated[
     str | None, typer.Option("--tenant", help="Its id or name. Needed only where there are several.")
 ]
-InputFile = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV, xlsx or xls file.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Check the file and change nothing.")]
-
-imports = typer.Typer(no_args_is_help=True, help="Load a spreadsheet, all or nothing.")
-cli.add_typer(imports, name="import")
 
 
 def configure(db: str | None, **given: Any) -> Config:
@@ -68,11 +61,3 @@ def with_tenant(db: str | None, tenant: str | None, work: Callable[[Caller], Awa
         return await work(Caller(engine, Actor.system(found[0], "command line")))
 
     return with_engine(configure(db), chosen)
-
-
-def read_file(file: Path) -> bytes:
-    with file.open("rb") as opened:
-        data = opened.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
-        raise TooLarge(f"{file} is larger than {MOST_BYTES} bytes.", MOST_BYTES)
-    return data

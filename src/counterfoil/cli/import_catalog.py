@@ -5,7 +5,14 @@ from typing import Annotated
 import typer
 
 from counterfoil.catalog.importing import ImportOptions, import_catalog
-from counterfoil.cli.base import Db, DryRun, InputFile, TenantName, imports, read_file, with_tenant
+from counterfoil.cli.base import Db, TenantName, with_tenant
+from counterfoil.cli.importing import (
+    DRY_RUN,
+    DryRun,
+    InputFile,
+    imports,
+    read_file,
+)
 
 
 @imports.command()
@@ -26,4 +33,4 @@ def catalog(
     if report.stock_kept:
         print(f"The stock of {report.stock_kept} existing SKUs was left alone. Use --set-stock to set it.")
     if dry_run:
-        print("This was a dry run: nothing was changed.")
+        print(DRY_RUN)

@@ -1,6 +1,7 @@
 """The program that commands are added to. It imports nothing of the application until something fails."""
 
 import sys
+from io import TextIOWrapper
 from typing import Annotated, Any
 
 import typer
@@ -29,6 +30,9 @@ def settings_given(db: str | None, **given: Any) -> dict[str, Any]:
 
 
 def run_cli() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        # Redirected output on Windows is in the local code page, which may lack a customer's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli(prog_name="counterfoil")
     except Exception as error:
