@@ -1,3 +1,4 @@
+from itertools import product
 from random import Random
 from zoneinfo import ZoneInfo
 
@@ -8,8 +9,10 @@ from counterfoil.access.customers import CustomerRow
 from counterfoil.carts.rules import Wish
 from counterfoil.catalog.definition import Sku
 from counterfoil.catalog.skus import Offer
+from counterfoil.checkout import pricing
 from counterfoil.checkout.basket import fill_basket
 from counterfoil.checkout.pricing import price
+from counterfoil.checkout.quote import QuotedLine
 from counterfoil.coupons.definition import Coupon
 from counterfoil.coupons.standing import Standing
 from counterfoil.freight.address import Address
@@ -93,6 +96,59 @@ def test_the_order_of_lines_and_coupons_changes_nothing(random):
     for found in (first, second):
         found.coupons.sort(key=lambda coupon: coupon.code)
     assert first == second
+
+
+def rivalry(random):
+    """Many coupons with crossing scopes, on parcels that a discount can cost their free freight."""
+    ids, names = [f"k{n}" for n in range(random.randint(2, 9))], ["s", "t", "u"]
+    freights = [None, FREIGHT, FREIGHT | {"by": "weight", "step": 50}, FREIGHT | {"free_from": None}]
+    freights += [FREIGHT | {"free_from": random.randint(0, 400)} for _ in range(4)]
+    sellers = {id: Seller(id=id, name=id, freight=random.choice(freights)) for id in names}
+    offers = {}
+    for id in ids:
+        kind = random.choice([{}, {}, {"warehouse": "w", "weight_grams": 70}, {"kind": "virtual"}])
+        prices = {"CNY": random.choice([0, 1, 1, 7, 33, 100, 101, 333])}
+        sku = Sku(id=id, title=id, prices=prices, seller=random.choice(names), **kind)
+        offers[id] = Offer(sku, sellers[sku.seller])
+    wishes = [Wish(sku=id, quantity=random.randint(1, 3)) for id in ids]
+    tenant = Tenant("t", "T", "CNY", ZoneInfo("UTC"))
+    basket = fill_basket(tenant, 0, CustomerRow("c", 0), wishes, offers, address=Address(**ADDRESS))
+    standings = []
+    for code in random.sample("ABCDEFGHIJ", random.randint(2, 10)):
+        cap = {"max_off": random.choice([None, 1, 30, 61])}
+        percent, amount = random.choice([1, 10, 12.5, 50, 100]), random.choice([1, 2, 30, 60, 400])
+        terms = random.choice(
+            [{"amount_off": amount}, {"percent_off": percent} | cap, {"free_freight": True} | cap]
+        )
+        some = random.sample(ids, random.randint(1, len(ids)))
+        terms |= random.choice([{}, {"skus": some}, {"sellers": random.sample(names, random.randint(1, 2))}])
+        standings.append(Standing(code, Coupon(code=code, group=random.choice("wxyz"), **terms), None))
+    return basket, standings
+
+
+def test_the_choice_is_that_of_pricing_every_combination_whole():
+    for seed in range(1500):
+        basket, standings = rivalry(Random(seed))
+        groups = {}
+        for standing in sorted(standings, key=lambda standing: (standing.coupon.group, standing.code)):
+            if price(basket, [standing]).coupons[0].reason != "wrong_items":
+                groups.setdefault(standing.coupon.group, []).append(standing)
+        best = min((price(basket, chosen) for chosen in product(*groups.values())), key=lambda it: it.total)
+        found = price(basket, standings)
+        found.coupons = [coupon for coupon in found.coupons if coupon.reason in (None, "no_effect")]
+        for each in (found, best):
+            each.coupons.sort(key=lambda coupon: coupon.code)
+        assert found == best, seed
+
+
+def test_only_the_best_combination_is_made_into_lines(monkeypatch):
+    made = []
+    monkeypatch.setattr(pricing, "QuotedLine", lambda *it, **more: made.append(it) or QuotedLine(*it, **more))
+    for seed in range(20):
+        basket, standings = rivalry(Random(seed))
+        made.clear()
+        price(basket, standings)
+        assert len(made) == len(basket.items)
 
 
 async def test_the_preview_equals_the_order(shop):

@@ -1,35 +1,28 @@
 """From a basket and some coupons to a quote. Pure functions, shared by the preview and the order."""
 
-from collections.abc import Sequence
-from itertools import product
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 from counterfoil.catalog.definition import VoucherTerms
 from counterfoil.checkout.basket import Basket, Parcel
+from counterfoil.checkout.choosing import Carriage, Usable, best_choice, shares_of
 from counterfoil.checkout.quote import CouponOutcome, Quote, QuotedLine, QuotedPackage
 from counterfoil.coupons.definition import Coupon
 from counterfoil.coupons.standing import Standing
 from counterfoil.freight.address import Address
-from counterfoil.freight.templates import Rate, rate
+from counterfoil.freight.templates import FreightTemplate, Rate, rate
 from counterfoil.kernel.clock import DAY, MINUTE
 from counterfoil.kernel.errors import Invalid, Refusal
-from counterfoil.kernel.money import MAX_AMOUNT, percent_of, spread
+from counterfoil.kernel.money import MAX_AMOUNT, percent_of
 from counterfoil.services.contract import JudgedCoupon
-
-
-class _Usable(NamedTuple):
-    coupon: Coupon
-    covered: list[int]
-    """Places in the basket's items."""
 
 
 def price(basket: Basket, standings: Sequence[Standing] = (), judged: Sequence[JudgedCoupon] = ()) -> Quote:
     """Of the coupons in each group, applies the one that leaves the buyer the lowest total.
 
-    `judged` are those of the tenant's own service, which has chosen and spread them already.
+    `judged` come instead of `standings`, from the tenant's own service, which has chosen and spread them.
     """
     outcomes: dict[str, CouponOutcome] = {}
-    groups: dict[str, list[_Usable]] = {}
+    groups: dict[str, list[Usable]] = {}
     for standing in standings:
         verdict = _judge(basket, standing)
         if isinstance(verdict, CouponOutcome):
@@ -37,11 +30,9 @@ def price(basket: Basket, standings: Sequence[Standing] = (), judged: Sequence[J
         else:
             outcomes[standing.code] = CouponOutcome(standing.code, False, reason="excluded")
             groups.setdefault(verdict.coupon.group, []).append(verdict)
-    choices = product(
-        *(sorted(groups[name], key=lambda usable: usable.coupon.key) for name in sorted(groups))
-    )
-    quote = min((_apply(basket, chosen, judged) for chosen in choices), key=lambda quote: quote.total)
-    quote.coupons = list((outcomes | {outcome.code: outcome for outcome in quote.coupons}).values())
+    quote = _apply(basket, _choose(basket, groups) if groups else (), judged)
+    if outcomes:
+        quote.coupons = list((outcomes | {outcome.code: outcome for outcome in quote.coupons}).values())
     if (
         quote.subtotal + quote.freight + quote.fees + sum(p.freight_subsidy for p in quote.packages)
         > MAX_AMOUNT
@@ -50,7 +41,7 @@ def price(basket: Basket, standings: Sequence[Standing] = (), judged: Sequence[J
     return quote
 
 
-def _judge(basket: Basket, standing: Standing) -> _Usable | CouponOutcome:
+def _judge(basket: Basket, standing: Standing) -> Usable | CouponOutcome:
     """Minimums are tested before any coupon."""
     code, coupon, reason = standing
     if coupon is None or reason:
@@ -60,26 +51,43 @@ def _judge(basket: Basket, standing: Standing) -> _Usable | CouponOutcome:
         coupon.currency or (basket.tenant.currency if names_an_amount else basket.currency)
     ) != basket.currency:
         return CouponOutcome(code, False, reason="wrong_currency")
+    covers, currency = coupon.covers, basket.currency
     covered = [
         n
-        for n, (sku, *_) in enumerate(basket.items)
-        if coupon.covers(sku.id, sku.seller, sku.sells_money(basket.currency))
+        for n, (sku, _, _, _) in enumerate(basket.items)
+        if covers(sku.id, sku.seller, bool(sku.grants) and sku.sells_money(currency))
     ]
     if not covered:
         return CouponOutcome(code, False, reason="wrong_items")
-    value = sum(basket.items[n].quantity * basket.items[n].unit_price for n in covered)
-    if value < coupon.min_subtotal:
-        return CouponOutcome(code, False, reason="below_minimum", shortfall=coupon.min_subtotal - value)
-    return _Usable(coupon, covered)
+    if coupon.min_subtotal:
+        value = sum(basket.items[n].quantity * basket.items[n].unit_price for n in covered)
+        if value < coupon.min_subtotal:
+            return CouponOutcome(code, False, reason="below_minimum", shortfall=coupon.min_subtotal - value)
+    return Usable(coupon, covered)
 
 
-def _apply(basket: Basket, chosen: Sequence[_Usable], judged: Sequence[JudgedCoupon]) -> Quote:
+def _choose(basket: Basket, groups: dict[str, list[Usable]]) -> list[Usable]:
+    rivals = [sorted(groups[name], key=lambda usable: usable.coupon.key) for name in sorted(groups)]
+    if all(len(group) == 1 for group in rivals):
+        chosen: Sequence[Usable] = [only for (only,) in rivals]
+    else:
+        delivered = [parcel for parcel in basket.parcels if parcel.kind == "delivery"]
+        chosen = best_choice(basket, rivals, [_carriage(basket, parcel) for parcel in delivered])
+    return sorted(chosen, key=lambda usable: usable.coupon.precedence)
+
+
+def _carriage(basket: Basket, parcel: Parcel) -> Carriage:
+    rate_at = _freight(basket, parcel)
+    rate_at(0)  # So that the first parcel that can't be delivered is the one named, whatever its reason.
+    return Carriage(parcel.items, lambda goods_value: rate_at(goods_value).fee)
+
+
+def _apply(basket: Basket, chosen: Sequence[Usable], judged: Sequence[JudgedCoupon]) -> Quote:
     lines = [
         QuotedLine(sku.id, sku.title, options, quantity, unit_price, 0, grants=sku.grants)
         for sku, options, quantity, unit_price in basket.items
     ]
     quote = Quote(basket.currency, lines, [], address=basket.address)
-    chosen = sorted(chosen, key=lambda usable: usable.coupon.precedence)
     for coupon, covered in chosen:
         if not coupon.free_freight:
             quote.coupons.append(_outcome(coupon, _discount(coupon, [lines[n] for n in covered])))
@@ -92,10 +100,10 @@ def _apply(basket: Basket, chosen: Sequence[_Usable], judged: Sequence[JudgedCou
         if coupon.free_freight:
             packages = [quote.packages[n] for n in sorted({lines[n].package for n in covered})]
             quote.coupons.append(_outcome(coupon, _waive_freight(coupon, packages)))
-    for line, item in zip(lines, basket.items, strict=True):
+    for line in lines:
         quote.subtotal += line.quantity * line.unit_price
         quote.discount += line.discount
-        quote.sells_money |= item.sku.sells_money(basket.currency)
+    quote.sells_money = any(sku.sells_money(basket.currency) for sku, _, _, _ in basket.items if sku.grants)
     for package in quote.packages:
         quote.freight += package.freight
         quote.fees += package.fees
@@ -103,13 +111,9 @@ def _apply(basket: Basket, chosen: Sequence[_Usable], judged: Sequence[JudgedCou
 
 
 def _discount(coupon: Coupon, lines: list[QuotedLine]) -> int:
-    weights = [line.total for line in lines]
-    value = sum(weights)
-    amount = min(
-        coupon.amount_off or percent_of(value, coupon.percent_off or 0), coupon.max_off or value, value
-    )
-    _take_off(lines, spread(amount, weights), coupon.funded_by)
-    return amount
+    shares = shares_of(coupon, [line.total for line in lines])
+    _take_off(lines, shares, coupon.funded_by)
+    return sum(shares)
 
 
 def _take_as_judged(coupon: JudgedCoupon, lines: list[QuotedLine]) -> CouponOutcome:
@@ -126,12 +130,11 @@ def _take_off(lines: list[QuotedLine], shares: Sequence[int], funded_by: str) ->
 
 
 def _waive_freight(coupon: Coupon, packages: list[QuotedPackage]) -> int:
-    weights = [package.freight for package in packages]
-    amount = min(sum(weights), coupon.max_off or sum(weights))
-    for package, share in zip(packages, spread(amount, weights), strict=True):
+    shares = shares_of(coupon, [package.freight for package in packages])
+    for package, share in zip(packages, shares, strict=True):
         package.freight -= share
         package.freight_subsidy += share if coupon.funded_by == "platform" else 0
-    return amount
+    return sum(shares)
 
 
 def _outcome(coupon: Coupon, amount: int) -> CouponOutcome:
@@ -144,10 +147,13 @@ def _outcome(coupon: Coupon, amount: int) -> CouponOutcome:
 def _package(basket: Basket, parcel: Parcel, quote: Quote, packed: set[str]) -> QuotedPackage:
     seller = parcel.seller
     package = QuotedPackage(seller.id, seller.name, parcel.warehouse, parcel.kind)
+    place, commission_percent, goods_value = len(quote.packages), seller.commission_percent, 0
     for n in parcel.items:
         line = quote.lines[n]
-        line.package = len(quote.packages)
-        line.commission = percent_of(line.total + line.subsidy, seller.commission_percent)
+        line.package = place
+        goods_value += (total := line.total)
+        if commission_percent:
+            line.commission = percent_of(total + line.subsidy, commission_percent)
         if parcel.kind == "voucher":
             line.voucher = basket.items[n].sku.voucher or VoucherTerms()
     if parcel.kind in ("delivery", "pickup"):
@@ -155,7 +161,7 @@ def _package(basket: Basket, parcel: Parcel, quote: Quote, packed: set[str]) -> 
         packed.add(seller.id)
         package.arrives_at = basket.now + seller.preparation_minutes * MINUTE
         if parcel.kind == "delivery":
-            package.freight, days = _freight(basket, parcel, sum(quote.lines[n].total for n in parcel.items))
+            package.freight, days = _freight(basket, parcel)(goods_value)
             package.arrives_at += days * DAY
     return package
 
@@ -166,27 +172,31 @@ def delivery_address(basket: Basket, parcel: Parcel) -> Address:
     return basket.address
 
 
-def _freight(basket: Basket, parcel: Parcel, goods_value: int) -> Rate:
+def _freight(basket: Basket, parcel: Parcel) -> Callable[[int], Rate]:
+    """The parcel's rate, given its goods' value after discounts."""
     seller, region = parcel.seller, delivery_address(basket, parcel).region
-    found = (
-        basket.rates[parcel.items[0]] if basket.rates else _by_template(basket, parcel, region, goods_value)
-    )
-    if found is None:
-        raise Refusal(
-            "undeliverable", f"{seller.name} doesn't deliver to {region}.", seller=seller.id, region=region
-        )
-    return found
-
-
-def _by_template(basket: Basket, parcel: Parcel, region: str, goods_value: int) -> Rate | None:
-    seller, template = parcel.seller, parcel.seller.freight
-    if template is None:
-        return Rate(0, 0)
-    if (template.currency or basket.tenant.currency) != basket.currency:
+    template = None if basket.rates else seller.freight
+    if template and (template.currency or basket.tenant.currency) != basket.currency:
         detail = f"{seller.name} has no freight rate in {basket.currency}."
         raise Refusal("undeliverable", detail, seller=seller.id, region=region, currency=basket.currency)
-    size = sum(
-        quantity * {"piece": 1, "weight": sku.weight_grams, "volume": sku.volume_cm3}[template.by]
-        for sku, _, quantity, _ in (basket.items[n] for n in parcel.items)
+    size = _size(basket, parcel, template) if template else 0
+    fixed = basket.rates[parcel.items[0]] if basket.rates else Rate(0, 0)
+
+    def rate_at(goods_value: int) -> Rate:
+        found = rate(template, region, size, goods_value) if template else fixed
+        if found is None:
+            detail = f"{seller.name} doesn't deliver to {region}."
+            raise Refusal("undeliverable", detail, seller=seller.id, region=region)
+        return found
+
+    return rate_at
+
+
+def _size(basket: Basket, parcel: Parcel, template: FreightTemplate) -> int:
+    items = map(basket.items.__getitem__, parcel.items)
+    if template.by == "piece":
+        return sum(item.quantity for item in items)
+    by_weight = template.by == "weight"
+    return sum(
+        quantity * (sku.weight_grams if by_weight else sku.volume_cm3) for sku, _, quantity, _ in items
     )
-    return rate(template, region, size, goods_value)

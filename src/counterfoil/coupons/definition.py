@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from counterfoil.kernel.money import percent_of
 from counterfoil.kernel.types import (
     Amount,
     Count,
@@ -81,6 +82,11 @@ class Coupon(CouponDefinition):
     def covers(self, sku: str, seller: str, sells_money: bool) -> bool:
         skus, sellers = self._scopes
         return (sku in skus if skus or sells_money else True) and (not sellers or seller in sellers)
+
+    def takes_off(self, value: int) -> int:
+        """Of goods worth this much, or of this much freight."""
+        uncapped = percent_of(value, self.percent_off) if self.percent_off else self.amount_off or value
+        return min(uncapped, self.max_off or value, value)
 
     @property
     def precedence(self) -> tuple[int, int, bool, str]:
