@@ -1,6 +1,8 @@
 import httpx
 import pytest
 
+from counterfoil.catalog import importing
+from counterfoil.kernel.errors import Refusal
 from tests.sheets.files import workbook
 from tests.support.servers import Server, counterfoil, init_tenant
 from tests.support.shop import Shop, race, refusal
@@ -81,13 +83,41 @@ async def test_racing_imports_and_edits_stock_each_sku_once(shop):
     assert [item["remaining"] for item in await shop.all("/v1/shop")] == [5] * 25
 
 
-async def test_the_statements_of_an_import_do_not_grow_with_it(shop, statements):
+async def test_the_statements_of_an_import_do_not_grow_within_a_step(shop, statements):
     counts = []
     for size in (2, 20, 2500):
         statements.log.clear()
         await load(shop, "sku,title,price,stock\n" + "".join(f"{size}-{n},Tea,1,5\n" for n in range(size)))
         counts.append(len(statements.log))
     assert counts[1] == counts[2]
+
+
+async def test_a_long_import_goes_by_steps_and_is_still_all_or_nothing(shop, monkeypatch):
+    monkeypatch.setattr(importing, "STEP", 3)
+    await shop.sku("e", stock=9, title="Old")
+    await shop.sku("b", 100, stock=2, title="Tea b")
+    order = "gcebhadf"
+    sheet = "sku,title,price,stock\n" + "".join(f"{id},Tea {id},1,{n}\n" for n, id in enumerate(order))
+    steps, change_stock, refusing = [], importing.change_stock, "h"
+
+    async def watched(tx, deltas, reason):
+        steps.append(("".join(deltas), len(tx.deferred)))
+        if refusing in deltas:
+            raise Refusal("overflow", "The last step fails.")
+        await change_stock(tx, deltas, reason)
+
+    monkeypatch.setattr(importing, "change_stock", watched)
+    await refusal(load(shop, sheet, set_stock=True), "overflow")
+    assert steps == [("abc", 0), ("def", 0), ("gh", 0)]
+    assert (await prices(shop), await shop.stock("e")) == ({"b": {"CNY": 100}, "e": {"CNY": 1000}}, (9, 0, 0))
+
+    refusing = None
+    preview = await load(shop, sheet, set_stock=True, dry_run=True)
+    assert [preview[name] for name in ("created", "updated", "unchanged", "stock_set")] == [6, 1, 1, 8]
+    assert await load(shop, sheet, set_stock=True) == preview | {"dry_run": False}
+    assert [sku["id"] for sku in await shop.all("/v1/skus", search="tea")] == list("ebgchadf")
+    assert await shop.all("/v1/skus", search="old") == []
+    assert [(await shop.stock(id))[0] for id in order] == list(range(8))
 
 
 def test_the_command_chooses_a_tenant_and_shows_at_once_beside_a_live_server(db, tmp_path):

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Iterator
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+import sqlalchemy as sa
 from pydantic import Field, TypeAdapter, ValidationError
 
 from counterfoil.catalog.definition import Product, Sku
@@ -15,11 +16,17 @@ from counterfoil.kernel.actors import OPERATOR
 from counterfoil.kernel.engine import Caller
 from counterfoil.kernel.money import CURRENCIES
 from counterfoil.kernel.operations import command, flow, query
+from counterfoil.kernel.storage import Statement, among
 from counterfoil.kernel.tenants import Tenant
 from counterfoil.kernel.transaction import Tx
 from counterfoil.kernel.types import Amount, Count, Id, Input, Name, View
 from counterfoil.sellers.sellers import unknown_sellers
 from counterfoil.sheets import Column, Sheet, read_sheet
+
+T = TypeVar("T")
+
+STEP = 5000
+"""Rows worked on at once, which bounds the memory that an import needs beyond its file's."""
 
 COLUMNS = (
     Column(
@@ -33,6 +40,10 @@ COLUMNS = (
     Column(
         "seller", ("seller", "seller id", "商家", "卖家", "商户", "商家编号", "店铺"), "id", required=False
     ),
+)
+
+_NUMBERS = Statement[tuple[str, int]](
+    sa.select(skus.c.id, skus.c.number).where(skus.mine, among(skus.c.id, "ids"))
 )
 
 
@@ -87,30 +98,23 @@ async def check_sellers(tx: Tx, ids: list[str]) -> set[str]:
 
 @query(OPERATOR, bulk=True)
 async def preview_catalog(tx: Tx, options: ImportOptions, items: list[Item]) -> ImportReport:
-    return (await _plan(tx, options, items, last_number=0)).report
+    return (await _define(tx, options, items, last_number=0, saving=False))[0]
 
 
 @command(OPERATOR, bulk=True)
 async def load_catalog(tx: Tx, options: ImportOptions, items: list[Item]) -> ImportReport:
-    plan = await _plan(tx, options, items, await lock_catalog(tx))
-    await save_skus(tx, plan.rows, plan.stored, bulk=True)
-    counted = [sku for sku in plan.stock if sku in plan.stored]
-    if counted:
-        await pools.lock(tx, map(stock_pool, plan.stock))
-    # Reserved units are still on the shelf, so a count includes them.
-    deltas = plan.stock | {
-        sku: max(plan.stock[sku] - level.reserved, 0) - level.available
-        for sku, level in (await stock_levels(tx, counted)).items()
-    }
-    await change_stock(tx, deltas, "import")
-    return plan.report
-
-
-class _Plan(NamedTuple):
-    rows: list[SkuRow]
-    stored: dict[str, SkuRow]
-    stock: dict[str, int]
-    report: ImportReport
+    report, stock = await _define(tx, options, items, await lock_catalog(tx), saving=True)
+    # SKUs were numbered in the file's order, but pools are locked by name.
+    for step in _steps(sorted(stock)):
+        deltas = {sku: stock[sku] for sku in step}
+        if options.set_stock:
+            await pools.lock(tx, map(stock_pool, step))
+            # Reserved units are still on the shelf, so a count includes them.
+            for sku, level in (await stock_levels(tx, step)).items():
+                deltas[sku] = max(stock[sku] - level.reserved, 0) - level.available
+        await change_stock(tx, deltas, "import")
+        await tx.write_deferred()  # Only movements are waiting: no event, which webhooks must see first.
+    return report
 
 
 def _read(file: bytes, tenant: Tenant) -> tuple[Sheet, dict[int, Item]]:
@@ -131,23 +135,53 @@ def _read(file: bytes, tenant: Tenant) -> tuple[Sheet, dict[int, Item]]:
     return sheet, items
 
 
-async def _plan(tx: Tx, options: ImportOptions, items: list[Item], last_number: int) -> _Plan:
-    known = {row.id: row for row in await skus.get_all(tx, [item.sku for item in items])}
-    products = await products_named(tx, [row.product for row in known.values()])
-    return await asyncio.to_thread(
-        _compare, tx.tenant, options, items, known, products, count(last_number + 1)
+async def _define(
+    tx: Tx, options: ImportOptions, items: list[Item], last_number: int, saving: bool
+) -> tuple[ImportReport, dict[str, int]]:
+    """Also answers the stock to set, by SKU."""
+    numbers, created, changed = count(last_number + 1), 0, 0
+    stock: dict[str, int] = {}
+    for step in _steps(await _by_number(tx, items)):
+        known = {row.id: row for row in await skus.get_all(tx, [item.sku for item in step])}
+        products = await products_named(tx, [row.product for row in known.values()])
+        rows = await asyncio.to_thread(_changed_rows, tx.tenant, step, known, products, numbers)
+        if saving:
+            await save_skus(tx, rows, known, bulk=True)
+        created, changed = created + len(step) - len(known), changed + len(rows)
+        for item in step:
+            if item.stock is not None and (options.set_stock or item.sku not in known):
+                stock[item.sku] = item.stock
+    report = ImportReport(
+        created=created,
+        updated=changed - created,
+        unchanged=len(items) - changed,
+        stock_set=len(stock),
+        stock_kept=sum(item.stock is not None for item in items) - len(stock),
+        dry_run=options.dry_run,
     )
+    return report, stock
 
 
-def _compare(
+async def _by_number(tx: Tx, items: list[Item]) -> list[Item]:
+    """Then a step touches few blocks of the search index. New SKUs come last, in the file's order."""
+    numbers: dict[str, int] = {}
+    for step in _steps(items):
+        numbers.update(await tx.all(_NUMBERS, ids=[item.sku for item in step]))
+    return sorted(items, key=lambda item: numbers.get(item.sku, pools.NEVER))
+
+
+def _steps(whole: list[T]) -> Iterator[list[T]]:
+    return (whole[start : start + STEP] for start in range(0, len(whole), STEP))
+
+
+def _changed_rows(
     tenant: Tenant,
-    options: ImportOptions,
     items: list[Item],
     known: dict[str, SkuRow],
     products: dict[str | None, Product],
     numbers: Iterator[int],
-) -> _Plan:
-    rows, stock = [], {}
+) -> list[SkuRow]:
+    rows = []
     for item in items:
         old = known.get(item.sku)
         kept: dict[str, Any] = dict(sku_of(old.definition)) if old else {"id": item.sku, "prices": {}}
@@ -156,15 +190,4 @@ def _compare(
         row = SkuRow.of(sku, old.number if old else next(numbers), products.get(sku.product))
         if row != old:
             rows.append(row)
-        if item.stock is not None and (options.set_stock or not old):
-            stock[item.sku] = item.stock
-    created = len(items) - len(known)
-    report = ImportReport(
-        created=created,
-        updated=len(rows) - created,
-        unchanged=len(items) - len(rows),
-        stock_set=len(stock),
-        stock_kept=sum(item.stock is not None for item in items) - len(stock),
-        dry_run=options.dry_run,
-    )
-    return _Plan(rows, known, stock, report)
+    return rows
