@@ -5,12 +5,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from counterfoil.catalog.definition import Grant, Kind, Product, Sku, VoucherTerms
+from counterfoil.catalog.definition import Grant, Kind, Limit, Product, Sku, VoucherTerms
 from counterfoil.catalog.limits import Allowance, allowances
 from counterfoil.catalog.pictures import picture_url
 from counterfoil.catalog.records import SkuRow, products_named, sku_of
 from counterfoil.catalog.stock import room_for_shopper, stock_pool
-from counterfoil.kernel.clock import Period, to_datetime
+from counterfoil.kernel.clock import to_datetime
 from counterfoil.kernel.pools import NEVER
 from counterfoil.kernel.transaction import Tx
 from counterfoil.kernel.types import Time, View
@@ -19,9 +19,7 @@ from counterfoil.sellers.sellers import Seller, seller_of, sellers
 Greyed = Literal["sold_out", "limit_reached", "seller_closed"]
 
 
-class ShopLimit(View):
-    quantity: int
-    period: Period
+class ShopLimit(Limit):
     remaining: int
     resets_at: Time | None
 
