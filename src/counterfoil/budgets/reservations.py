@@ -47,7 +47,11 @@ STATE_NOW = sa.case(((_r.state == "reserved") & (_r.expires_at <= NOW), "release
 _STORED_AS = {"reserved": ["reserved"], "committed": ["committed"], "released": ["released", "reserved"]}
 _LISTS = {None: Listing(reservations, "budget", ascending=True)} | {
     state: Listing(
-        reservations, "budget", ascending=True, always=[state == STATE_NOW], merging={"state": stored}
+        reservations,
+        "budget",
+        ascending=True,
+        always=[sa.literal(state) == STATE_NOW],
+        merging={"state": stored},
     )
     for state, stored in _STORED_AS.items()
 }
