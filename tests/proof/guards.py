@@ -97,7 +97,7 @@ GUARDS = IN_CI | {
         "never answered|[Tt]he model",
     ),
     "row locks": Guard(
-        [Edit("access/customers.py", "customers.get(tx, id, lock=lock)", "customers.get(tx, id)")],
+        [Edit("access/customers.py", "id, lock=lock)", "id)")],
         ON_POSTGRES,
         "failed with a 500|AssertionError",
     ),
