@@ -74,7 +74,7 @@ def test_a_nullable_business_key_is_refused():
 @pytest.mark.parametrize("name", ["sqlite", "postgresql"])
 def test_a_column_left_without_a_value_is_an_error_and_not_a_null(name):
     with pytest.raises(TypeError, match="name every column"):
-        Statement(sa.insert(marks.sql)).compiled(name)
+        getattr(Statement(sa.insert(marks.sql)), name)
 
 
 async def test_an_update_from_a_list_looks_each_row_up_and_the_plan_check_can_fail(engine, grown_db):

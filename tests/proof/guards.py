@@ -97,7 +97,7 @@ GUARDS = IN_CI | {
         "never answered|[Tt]he model",
     ),
     "row locks": Guard(
-        [Edit("access/customers.py", "id, lock=lock)", "id)")],
+        [Edit("access/customers.py", '"customer", id, lock=lock)', '"customer", id)')],
         ON_POSTGRES,
         "failed with a 500|AssertionError",
     ),
@@ -107,7 +107,7 @@ GUARDS = IN_CI | {
         "payouts of over half",
     ),
     "lock order": Guard(
-        [Edit("kernel/transaction.py", "if (level, new[0]) < self._last_lock:")],
+        [Edit("kernel/transaction.py", "if new[0] < self._last_lock:")],
         "tests/kernel/test_commands.py::test_locks_out_of_order_stop_the_command[sqlite]",
         "DID NOT RAISE",
     ),

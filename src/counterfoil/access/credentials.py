@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import re
+from functools import partial
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -12,6 +13,7 @@ from counterfoil.kernel.actors import Actor, Role
 from counterfoil.kernel.engine import Engine
 from counterfoil.kernel.errors import Unauthorized
 from counterfoil.kernel.storage import NOW, Statement, Table
+from counterfoil.kernel.tenants import Tenant
 from counterfoil.kernel.transaction import Tx
 
 
@@ -66,24 +68,30 @@ async def revoke(tx: Tx, id: str) -> None:
 
 
 async def authenticate(engine: Engine, bearer: str) -> Actor:
-    async def load() -> tuple[Actor, int | None]:
-        parts = _BEARER.fullmatch(bearer)
-        if not parts:
-            raise Unauthorized
-        found = await engine.database.fetch(
-            _VALID, {"tenant": parts[1], "id": parts[2], "now": engine.clock()}
-        )
-        if not found or not hmac.compare_digest(found[0].hash, _hash(bearer)):
-            raise Unauthorized
-        row, tenant = found[0], await engine.tenant(parts[1])
-        return Actor(
-            tenant, Role(row.role), row.person or row.id, row.name, row.seller, row.customer
-        ), row.expires_at
-
-    actor, expires_at = await engine.cache.get(f"bearer/{bearer}", load)
+    actor, expires_at = await engine.cache.get(f"bearer/{bearer}", partial(_look_up, engine, bearer))
     if expires_at is not None and expires_at <= engine.clock():
         raise Unauthorized
     return actor
+
+
+async def _look_up(engine: Engine, bearer: str) -> tuple[Actor, int | None]:
+    parts = _BEARER.fullmatch(bearer)
+    if not parts:
+        raise Unauthorized
+    found = await engine.database.fetch(_VALID, {"tenant": parts[1], "id": parts[2], "now": engine.clock()})
+    if not found or not hmac.compare_digest(found[0].hash, _hash(bearer)):
+        raise Unauthorized
+    return _holder(await engine.tenant(parts[1]), found[0])
+
+
+def _holder(tenant: Tenant, row: CredentialRow) -> tuple[Actor, int | None]:
+    actor = Actor(tenant, Role(row.role), row.person or row.id, row.name, row.seller, row.customer)
+    return actor, row.expires_at
+
+
+def expect(remembered: dict[str, Any], tenant: Tenant, row: CredentialRow, bearer: str) -> None:
+    """Spares a new token its first look-up. Until its transaction commits, nobody knows it."""
+    remembered[f"bearer/{bearer}"] = _holder(tenant, row)
 
 
 async def recognize(tx: Tx, bearer: str) -> CredentialRow | None:

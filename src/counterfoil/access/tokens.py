@@ -1,6 +1,6 @@
 """Customers' and guests' tokens."""
 
-from counterfoil.access.credentials import credentials, issue, revoke
+from counterfoil.access.credentials import CredentialRow, credentials, expect, issue, revoke
 from counterfoil.access.customers import CustomerRow, customers, lock_customer
 from counterfoil.kernel.actors import CUSTOMER, GUEST, OPERATOR, PUBLIC, SYSTEM, Role
 from counterfoil.kernel.clock import DAY, HOUR
@@ -8,6 +8,7 @@ from counterfoil.kernel.errors import Refusal
 from counterfoil.kernel.ids import first_id_at
 from counterfoil.kernel.jobs import job
 from counterfoil.kernel.operations import command
+from counterfoil.kernel.settings import current_tenant
 from counterfoil.kernel.storage import param
 from counterfoil.kernel.transaction import Tx
 from counterfoil.kernel.types import Id, Time, View
@@ -30,14 +31,20 @@ class Revocation(View):
 @command(OPERATOR, creates=True, secret=True, logged=False)
 async def issue_token(tx: Tx, id: Id) -> Token:
     """Sign a customer in for 30 days. Makes the customer if new."""
-    await customers.insert_new(tx, [CustomerRow(id, tx.now)])
-    return _token(tx, Role.CUSTOMER, id)
+    remembered = tx.engine.cache.fresh()
+    customer = await customers.get(tx, id)
+    if customer is None:
+        await customers.insert_new(tx, [CustomerRow(id, tx.now)])
+    row, bearer = _issue(tx, Role.CUSTOMER, id)
+    if customer and customer.active and not customer.tokens_from:
+        expect(remembered, await current_tenant(tx), row, bearer)
+    return Token(token=bearer, expires_at=tx.now + TOKENS_LAST)
 
 
 @command(PUBLIC, creates=True, secret=True, logged=False)
 async def create_guest(tx: Tx) -> Token:
     """Get a token for browsing and filling a cart before signing in."""
-    return _token(tx, Role.GUEST, None)
+    return Token(token=_issue(tx, Role.GUEST, None)[1], expires_at=tx.now + TOKENS_LAST)
 
 
 @command(OPERATOR)
@@ -64,8 +71,5 @@ async def prune_tokens(tx: Tx) -> bool:
     return await _PRUNE(tx, before=first_id_at("tok", tx.now - TOKENS_LAST))
 
 
-def _token(tx: Tx, role: Role, customer: str | None) -> Token:
-    expires_at = tx.now + TOKENS_LAST
-    return Token(
-        token=issue(tx, "tok", role, customer=customer, expires_at=expires_at)[1], expires_at=expires_at
-    )
+def _issue(tx: Tx, role: Role, customer: str | None) -> tuple[CredentialRow, str]:
+    return issue(tx, "tok", role, customer=customer, expires_at=tx.now + TOKENS_LAST)

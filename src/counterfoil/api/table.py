@@ -31,7 +31,14 @@ def _by_shape() -> dict[tuple[str, int], list[Route]]:
     return shapes
 
 
+@cache
+def _fixed() -> dict[tuple[str, str], Route]:
+    return {(route.method, route.path): route for route in all_routes() if "{" not in route.path}
+
+
 def find_route(method: str, path: str) -> tuple[Route, dict[str, str]]:
+    if fixed := _fixed().get((method, path)):
+        return fixed, {}
     given, allowed = path.split("/"), []
     for route in _by_shape().get((given[2], len(given)), ()):
         named = {}

@@ -29,7 +29,8 @@ async def save_cart_copies(tx: Tx, batch: list[Held]) -> None:
     copies = {held.copy.row.owner: held.copy for held in batch}
     # Request keys come before carts in the lock order, so they go in before it is known which will stay.
     claimed = await requests.insert_new(tx, sorted(row for held in batch for row in held.answers))
-    stored = await _LOCK(tx, [CartRow(owner) for owner in tx.locking(Lock.CART, copies)])
+    tx.locking(Lock.CART, copies)
+    stored = await _LOCK(tx, [CartRow(owner) for owner in sorted(copies)])
     current = {row.owner: copies[row.owner].row for row in stored if copies[row.owner].continues(row)}
     await carts.save(tx, list(current.values()))
     for row in claimed:

@@ -124,8 +124,10 @@ class Sku(SkuDefinition):
             return "not_started"
         if not self.active:
             return "withdrawn"
-        ends = (self.available_until, self.voucher.valid_until if self.voucher else None)
-        return "ended" if any(end is not None and end <= now for end in ends) else None
+        for end in self.available_until, self.voucher.valid_until if self.voucher else None:
+            if end is not None and end <= now:
+                return "ended"
+        return None
 
     def sells_money(self, currency: str) -> bool:
         """Money never buys itself: such a SKU refuses the wallet and takes only coupons that name it."""

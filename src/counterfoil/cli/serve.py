@@ -16,7 +16,6 @@ import typer
 from counterfoil.cli.program import Db, cli, settings_given
 
 if TYPE_CHECKING:
-    from counterfoil.config import Config
     from counterfoil.server import WebApp
 
 Port = Annotated[int, typer.Option(min=0, max=65535)]
@@ -57,10 +56,6 @@ def serve(
     public_url = public_url or os.environ.get("COUNTERFOIL_PUBLIC_URL") or f"http://{host}:{port}"
     given = settings_given(db, public_url=public_url, redis=redis, run_jobs=False if no_jobs else None)
     listen(given, host, port, workers, drain_seconds)
-
-
-def run_server(config: "Config", host: str, port: int, workers: int = 1) -> None:
-    listen(dict(config), host, port, workers)
 
 
 def listen(

@@ -58,10 +58,10 @@ class Answer(Generic[R]):
         return self.operation.result.validate_json(self.body) if self.made is None else self.made
 
 
-async def claim(tx: Tx, scope: str, key: str, fingerprint: str) -> RequestRow | None:
+async def claim(tx: Tx, request: tuple[str, str], fingerprint: str) -> RequestRow | None:
     """Takes the key, or waits for whoever has it and answers what they left."""
-    while not await requests.insert_new(tx, [RequestRow(scope, key, fingerprint)]):
-        earlier = await requests.get(tx, scope, key)
+    while not await requests.insert_new(tx, [RequestRow(*request, fingerprint)]):
+        earlier = await requests.get(tx, *request)
         if earlier:
             if earlier.fingerprint != fingerprint:
                 raise KeyConflict

@@ -19,11 +19,15 @@ class BriefCache:
         self._values: dict[str, Any] = {}
         self._started_at = self._clock()
 
-    async def get(self, name: str, load: Callable[[], Awaitable[T]]) -> T:
+    def fresh(self) -> dict[str, Any]:
+        """What is remembered. Add to it only what was read after it was asked for."""
         if not 0 <= self._clock() - self._started_at < FRESH_FOR:
             self.clear()
+        return self._values
+
+    async def get(self, name: str, load: Callable[[], Awaitable[T]]) -> T:
         # Held across the load: a value read before a `clear` goes into the dictionary that it dropped.
-        values = self._values
+        values = self.fresh()
         if name not in values:
             values[name] = await load()
         return values[name]  # type: ignore[no-any-return]

@@ -30,6 +30,7 @@ def from_datetime(moment: datetime) -> int:
     return (moment - _EPOCH) // _MILLISECOND
 
 
+@lru_cache(maxsize=64)
 def rfc3339(at: int) -> str:
     seconds, rest = divmod(at, SECOND)
     return f"{_to_the_second(seconds)}.{rest:03}Z" if rest else f"{_to_the_second(seconds)}Z"

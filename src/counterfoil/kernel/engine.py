@@ -29,6 +29,8 @@ R = TypeVar("R")
 Hook = Callable[[Tx], Awaitable[None]]
 Runner = Callable[[Actor, Call[Any], str | None], Awaitable[Answer[Any]]]
 Interceptor = Callable[[Runner, Actor, Call[Any], str | None], Awaitable[Answer[Any]]]
+Earlier = Callable[[Tx], Awaitable[RequestRow | None]]
+"""Locks the request's key, and answers what an earlier copy of the request left under it."""
 Outcome = Answer[R] | Refusal | AnswerLater | None
 """None: an earlier copy of the request is still waiting for an outside answer."""
 
@@ -105,11 +107,7 @@ class Engine:
 
     async def _command(self, actor: Actor, call: Call[R], key: str | None) -> Answer[R]:
         request = Request(actor.scope, key) if key else None
-        fingerprint = call.fingerprint() if key else ""
-
-        async def earlier(tx: Tx) -> RequestRow | None:
-            return await answers.claim(tx, *request, fingerprint) if request else None
-
+        earlier = partial(answers.claim, request=request, fingerprint=call.fingerprint()) if request else None
         outcome = await self._commit(actor, call, request, earlier)
         if isinstance(outcome, AnswerLater):
             await self.worker.run(actor.tenant.id, outcome.job)
@@ -137,34 +135,33 @@ class Engine:
             await self.worker.run(actor.tenant.id, outcome.job)
 
     async def _commit(
-        self,
-        actor: Actor,
-        call: Call[R],
-        request: Request | None,
-        earlier: Callable[[Tx], Awaitable[RequestRow | None]],
+        self, actor: Actor, call: Call[R], request: Request | None, earlier: Earlier | None
     ) -> Outcome[R]:
-        async def work(session: Session) -> tuple[Tx, Outcome[R]]:
-            tx = Tx(self, session, actor, request and request.key)
-            if row := await earlier(tx):
-                return tx, None if row.status is None else answers.replay(tx, row, call.operation)
-            try:
-                return tx, await self._succeed(tx, call, request)
-            except (Refusal, FollowedUp) as refused:
-                refusal = refused.refusal if isinstance(refused, FollowedUp) else refused
-                # Starting over costs a refusal one round trip; a savepoint would cost every success one.
-                await session.restart()
-                tx = Tx(self, session, actor)
-                if row := await earlier(tx):
-                    return tx, None if row.status is None else answers.replay(tx, row, call.operation)
-                if isinstance(refused, FollowedUp):
-                    await refused.follow_up(tx)
-                await self._finish(tx, request, refusal, subject=None)
-                return tx, refusal
-
+        work = partial(self._attempt, actor, call, request, earlier)
         tx, outcome = await self.database.write(work, call.operation.bulk)
         for callback in tx.on_commit:
             callback()
         return outcome
+
+    async def _attempt(
+        self, actor: Actor, call: Call[R], request: Request | None, earlier: Earlier | None, session: Session
+    ) -> tuple[Tx, Outcome[R]]:
+        tx = Tx(self, session, actor, request and request.key)
+        if earlier and (row := await earlier(tx)):
+            return tx, None if row.status is None else answers.replay(tx, row, call.operation)
+        try:
+            return tx, await self._succeed(tx, call, request)
+        except (Refusal, FollowedUp) as refused:
+            refusal = refused.refusal if isinstance(refused, FollowedUp) else refused
+            # Starting over costs a refusal one round trip; a savepoint would cost every success one.
+            await session.restart()
+            tx = Tx(self, session, actor)
+            if earlier and (row := await earlier(tx)):
+                return tx, None if row.status is None else answers.replay(tx, row, call.operation)
+            if isinstance(refused, FollowedUp):
+                await refused.follow_up(tx)
+            await self._finish(tx, request, refusal, subject=None)
+            return tx, refusal
 
     async def _succeed(self, tx: Tx, call: Call[R], request: Request | None) -> Answer[R] | AnswerLater:
         operation = call.operation
@@ -174,13 +171,15 @@ class Engine:
             value = await self._work(tx, call)
         except AnswerLater as later:
             if not request:
-                await answers.claim(tx, *later.request, fingerprint="")
+                await answers.claim(tx, later.request, fingerprint="")
             staff_log.record(tx, call, None)
             await self._finish(tx, None, later, subject=None)
             return later
         created = operation.creates if tx.created is None else tx.created
         answer = Answer(operation, 201 if created else 200, value)
-        made = getattr(value, "id", None)
+        # A model takes long to say that it lacks an attribute, so it is asked only if the id is wanted.
+        wanted = tx.moved or operation.logged
+        made = getattr(value, "id", None) if wanted else None
         staff_log.record(tx, call, made)
         await self._finish(tx, request, answer, (made or operation.name) if tx.moved else None)
         return answer
@@ -195,8 +194,9 @@ class Engine:
     ) -> None:
         for hook in self.before_commit:
             await hook(tx)
-        await tx.write_deferred()
-        if request and isinstance(outcome, Answer | Refusal):
+        if tx.deferred:
+            await tx.write_deferred()
+        if request and isinstance(outcome, (Answer, Refusal)):
             await answers.store(tx, *request, outcome, subject)
 
     async def _wait_for(

@@ -67,14 +67,14 @@ class Operation(Generic[Context, P, R]):
         return TypeAdapter(self.hints["return"])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call(Generic[R]):
     operation: Operation[Any, ..., R]
     arguments: dict[str, Any]
 
     def fingerprint(self) -> str:
         """Equal for equal content, however it was spelled, and unchanged by fields added later."""
-        content = json.dumps([self.operation.name, self.arguments], sort_keys=True, default=_content)
+        content = _canonical([self.operation.name, self.arguments])
         return hashlib.sha256(content.encode()).hexdigest()[:32]
 
 
@@ -82,6 +82,9 @@ def _content(value: BaseModel | bytes) -> Any:
     if isinstance(value, bytes):
         return hashlib.sha256(value).hexdigest()
     return value.model_dump(mode="json", exclude_defaults=True)
+
+
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False, default=_content).encode
 
 
 class FollowedUp(Exception):

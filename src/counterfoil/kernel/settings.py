@@ -41,7 +41,10 @@ def refuse_if_paused(tenant: Tenant, traffic: Traffic) -> None:
 
 async def obey_pause(tx: Tx, traffic: Traffic) -> None:
     """Goes by the settings as they are now: a request may have been let in long before its turn came."""
+    refuse_if_paused(await current_tenant(tx), traffic)
+
+
+async def current_tenant(tx: Tx) -> Tenant:
     id = tx.tenant.id
     # Read through the command's own connection, since the pool may have no other to spare.
-    tenant = await tx.engine.cache.get(f"tenant/{id}", lambda: load_tenant(tx.session, id))
-    refuse_if_paused(tenant or tx.tenant, traffic)
+    return await tx.engine.cache.get(f"tenant/{id}", lambda: load_tenant(tx.session, id)) or tx.tenant

@@ -40,7 +40,7 @@ class StaffActionFilter(Paging):
 
 def record(tx: Tx, call: Call[Any], made: str | None) -> None:
     """Keeps the ids that the command named or made, never its body, which may hold secrets."""
-    if tx.actor.is_staff and call.operation.logged:
+    if call.operation.logged and tx.actor.is_staff:
         named = [tx.actor.customer, *call.arguments.values(), made]
         subject = " ".join(dict.fromkeys(name for name in named if isinstance(name, str)))
         row = StaffActionRow(

@@ -3,7 +3,8 @@ shared row. A crash loses those seconds' counts; nothing that moves money or sto
 """
 
 import logging
-from collections import Counter
+from collections import defaultdict
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from counterfoil.kernel.actors import SYSTEM
@@ -37,7 +38,7 @@ _ADD = tallies.upserter(lambda new: {"amount": tallies.c.amount + new.amount})
 
 def count(tx: Tx, name: str, label: str = "", amount: int = 1) -> None:
     """Counts only if the command commits."""
-    tx.on_commit.append(lambda: tx.engine.tallies.add(tx.tenant.id, tx.now, name, label, amount))
+    tx.on_commit.append(partial(tx.engine.tallies.add, tx.tenant.id, tx.now, name, label, amount))
 
 
 @command(SYSTEM)
@@ -45,25 +46,28 @@ async def add_tallies(tx: Tx, rows: list[TallyRow]) -> None:
     await _ADD(tx, sorted(rows))
 
 
+def _no_counts() -> dict[str, dict[tuple[int, str, str], int]]:
+    """By tenant, then by bucket, name and label."""
+    return defaultdict(partial(defaultdict, int))
+
+
 class Tallies:
     def __init__(self) -> None:
-        self._counts: dict[str, Counter[tuple[int, str, str]]] = {}
+        self._counts = _no_counts()
 
     def add(self, tenant: str, at: int, name: str, label: str = "", amount: int = 1) -> None:
-        if tenant not in self._counts:
-            self._counts[tenant] = Counter()
         self._counts[tenant][at - at % BUCKET, name, label] += amount
 
     def count_outcome(self, tenant: str, at: int, outcome: object, keyed: bool) -> None:
         if keyed:
             self.add(tenant, at, "keyed_requests")
-        if isinstance(outcome, Answer | Refusal) and outcome.replayed:
+        if isinstance(outcome, (Answer, Refusal)) and outcome.replayed:
             self.add(tenant, at, "replays")
         elif isinstance(outcome, Refusal):
             self.add(tenant, at, "refusals", outcome.code)
 
     async def flush(self, engine: "Engine") -> None:
-        counts, self._counts = self._counts, {}
+        counts, self._counts = self._counts, _no_counts()
         for tenant, counted in counts.items():
             rows = [TallyRow(*key, amount) for key, amount in counted.items()]
             try:

@@ -1,8 +1,9 @@
 """What a command or query works with: one transaction, one tenant, one actor and one moment."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from enum import IntEnum
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from counterfoil.kernel.actors import Actor
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from counterfoil.kernel.engine import Engine
 
 T = TypeVar("T")
+
+_TABLE_NAME = attrgetter("table.sql.name")
 
 
 class Lock(IntEnum):
@@ -52,10 +55,10 @@ class Tx:
             raise Invalid("customer", "a secret key must name the buyer, with ?customer=ID")
         return self.actor.customer
 
-    async def all(self, statement: Statement[T], /, **params: Any) -> list[T]:
+    def all(self, statement: Statement[T], /, **params: Any) -> Awaitable[list[T]]:
         params["tenant"] = self.tenant.id
         params["now"] = self.now
-        return await self.session.fetch(statement, params)
+        return self.session.fetch(statement, params)
 
     async def first(self, statement: Statement[T], /, **params: Any) -> T | None:
         found = await self.all(statement, **params)
@@ -70,20 +73,19 @@ class Tx:
         for inserter, row in self.deferred:
             grouped.setdefault(inserter, []).append(row)
         self.deferred = []
-        for inserter in sorted(grouped, key=lambda inserter: inserter.table.sql.name):
-            width = len(inserter.table.key)
-            unique = {row[:width]: row for row in sorted(grouped[inserter], reverse=True)}
-            await inserter(self, list(reversed(unique.values())))
+        for inserter in sorted(grouped, key=_TABLE_NAME):
+            rows = sorted(grouped[inserter], reverse=True)
+            unique = dict(zip(map(inserter.table.key_of, rows), rows, strict=True))
+            await inserter(self, [*reversed(unique.values())])
 
-    def locking(self, level: Lock, names: Iterable[str]) -> list[str]:
-        """Announces locks about to be taken, and answers those not yet held, in the order to take them."""
-        new = sorted({name for name in names if (level, name) not in self._held})
+    def locking(self, level: Lock, names: Iterable[str]) -> None:
+        """Announces locks that are about to be taken, in sorted order."""
+        new = sorted({(level, name) for name in names} - self._held)
         if new:
-            if (level, new[0]) < self._last_lock:
-                raise Broken(f"Locking {level.name} {new[0]!r} after {self._last_lock} could deadlock.")
-            self._held.update((level, name) for name in new)
-            self._last_lock = (level, new[-1])
-        return new
+            if new[0] < self._last_lock:
+                raise Broken(f"Locking {level.name} {new[0][1]!r} after {self._last_lock} could deadlock.")
+            self._held.update(new)
+            self._last_lock = new[-1]
 
     def holds(self, level: Lock, name: str) -> bool:
         return (level, name) in self._held

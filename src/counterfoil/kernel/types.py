@@ -86,7 +86,7 @@ def _metadata(value: dict[str, Any]) -> dict[str, Any]:
     return value
 
 
-def _time(value: Any, info: ValidationInfo, whole_day: bool = False) -> int:
+def _time(value: Any, info: ValidationInfo, *, whole_day: bool = False) -> int:
     if type(value) is int and info.mode == "python":
         return value
     if not isinstance(value, str) or not _DATE.match(value):
@@ -122,7 +122,7 @@ Percent = Annotated[float, Field(ge=0, le=100), AfterValidator(_hundredths)]
 PositivePercent = Annotated[float, Field(gt=0, le=100), AfterValidator(_hundredths)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_metadata)]
 
-Time = Annotated[int, PlainValidator(lambda value, info: _time(value, info)), _AS_RFC3339, _TIME_SCHEMA]
+Time = Annotated[int, PlainValidator(_time), _AS_RFC3339, _TIME_SCHEMA]
 """Milliseconds in Python and RFC 3339 on the wire. Without an offset, it is the tenant's local time."""
 
 EndTime = Annotated[

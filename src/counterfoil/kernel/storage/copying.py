@@ -67,7 +67,7 @@ def _steps(source: apsw.Connection, table: sa.Table) -> Iterator[list[list[Any]]
     flags = [n for n, column in enumerate(table.columns) if column.type.python_type is bool]
     step: list[list[Any]] = []
     size = 0
-    for stored in source.execute(Statement[Any](sa.select(table)).compiled("sqlite").sql):
+    for stored in source.execute(Statement[Any](sa.select(table)).sqlite.sql):
         row = list(stored)
         for n in flags:
             row[n] = None if row[n] is None else bool(row[n])

@@ -1,16 +1,12 @@
 """One PostgreSQL transaction, sent in as few round trips as it can be."""
 
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from functools import lru_cache
 from typing import Any
 
 from counterfoil.kernel.errors import Busy
-from counterfoil.kernel.storage.database import (
-    Database,
-    Session,
-    T,
-)
+from counterfoil.kernel.storage.database import Database, Session, T
 from counterfoil.kernel.storage.postgres_plans import BULK_PLANS
 from counterfoil.kernel.storage.statement import Params, Statement
 from counterfoil.kernel.storage.table import metadata
@@ -43,16 +39,16 @@ class PostgresSession(Session):
         self._forget_writes()
 
     async def fetch(self, statement: Statement[T], params: Params) -> list[T]:
-        compiled = statement.compiled("postgresql")
-        arguments, tables = compiled.arguments(params), _tables_in(compiled.sql)
+        sql, arguments = statement.postgresql
+        tables = _tables_in(sql)
         if not self._written.isdisjoint(tables):
             await self._send_writes()
         if statement.blind and not self.bulk:
-            self._writes.append(compiled.sql)
-            self._arguments += arguments
+            self._writes.append(sql)
+            self._arguments += arguments(params)
             self._written |= tables
             return []
-        return statement.rows(await self._run(compiled.sql, arguments))
+        return [*statement.rows(await self._run(sql, arguments(params)))]
 
     async def script(self, sql: str) -> None:
         if sql.startswith("ROLLBACK"):
@@ -83,7 +79,7 @@ class PostgresSession(Session):
         self._arguments: list[Any] = []
         self._written: set[str] = set()
 
-    def _run(self, sql: str, arguments: list[Any]) -> Awaitable[list[Any]]:
+    def _run(self, sql: str, arguments: Sequence[Any]) -> Awaitable[list[Any]]:
         if self._database.watch:
             self._database.watch(sql, arguments, self.bulk)
         return self.connection.fetch(sql, *arguments)  # type: ignore[no-any-return]

@@ -67,16 +67,15 @@ class _Waiting(NamedTuple):
 
 
 class _Session(Session):
-    def __init__(self, database: "Sqlite", connection: apsw.Connection, bulk: bool) -> None:
-        self._database, self._connection, self._bulk = database, connection, bulk
+    bulk = False
+
+    def __init__(self, database: Database, connection: apsw.Connection) -> None:
+        self._database, self._connection = database, connection
 
     async def fetch(self, statement: Statement[T], params: Params) -> list[T]:
-        compiled = statement.compiled("sqlite")
-        if self._bulk:
-            return await asyncio.to_thread(
-                lambda: statement.rows(self.run(compiled.sql, compiled.arguments(params)))
-            )
-        return statement.rows(self.run(compiled.sql, compiled.arguments(params)))
+        sql, arguments = statement.sqlite
+        fetched = self.run(sql, arguments(params))
+        return [*statement.rows(fetched)] if fetched else fetched
 
     async def script(self, sql: str) -> None:
         self.run(sql)
@@ -84,11 +83,24 @@ class _Session(Session):
     async def restart(self) -> None:
         self.run("ROLLBACK TO command")
 
-    def run(self, sql: str, arguments: Sequence[Any] = ()) -> list[Any]:
-        if not self._connection.in_transaction:
+    def run(self, sql: str, arguments: Sequence[Any] = (), alone: bool = False) -> list[Any]:
+        if not (self._connection.in_transaction or alone):
             # A full disk rolls everything back. Going on would commit each later statement by itself.
             raise Busy("The database gave up the transaction; the disk may be full.")
-        return self._database.run(self._connection, sql, arguments, self._bulk)
+        try:
+            if self._database.watch:
+                self._database.watch(sql, arguments, self.bulk)
+            return self._connection.execute(sql, arguments).fetchall()
+        except _UNAVAILABLE as error:
+            raise Busy(f"The database can't be used just now: {error}.") from error
+
+
+class _BulkSession(_Session):
+    bulk = True
+
+    async def fetch(self, statement: Statement[T], params: Params) -> list[T]:
+        sql, arguments = statement.sqlite
+        return await asyncio.to_thread(lambda: [*statement.rows(self.run(sql, arguments(params)))])
 
 
 class Sqlite(Database):
@@ -108,6 +120,7 @@ class Sqlite(Database):
             raise StorageError(f"{path} can't be opened as a database: {error}") from error
         # The writer waits for other processes by sleeping on the event loop, not inside SQLite.
         self.writer.set_busy_timeout(0)
+        self._writing = _Session(self, self.writer)
         self._readers: list[apsw.Connection] = []
         self._queue: deque[_Waiting] = deque()
         self._draining: asyncio.Task[None] | None = None
@@ -121,16 +134,6 @@ class Sqlite(Database):
             PRAGMA wal_autocheckpoint=4000; PRAGMA journal_size_limit=67108864"""
         ).fetchall()
         return connection
-
-    def run(
-        self, connection: apsw.Connection, sql: str, arguments: Sequence[Any] = (), bulk: bool = False
-    ) -> list[Any]:
-        try:
-            if self.watch:
-                self.watch(sql, arguments, bulk)
-            return connection.execute(sql, arguments).fetchall()
-        except _UNAVAILABLE as error:
-            raise Busy(f"The database can't be used just now: {error}.") from error
 
     async def write(self, work: Work[T], bulk: bool = False) -> T:
         self._admit()
@@ -166,7 +169,7 @@ class Sqlite(Database):
         closes_at = time.monotonic() + LONGEST_GROUP_SECONDS
         while not group or (self._next_may_join(group) and time.monotonic() < closes_at):
             group.append(waiting := self._queue.popleft())
-            session = _Session(self, self.writer, waiting.bulk)
+            session = _BulkSession(self, self.writer) if waiting.bulk else self._writing
             session.run("SAVEPOINT command")
             try:
                 outcomes.append(await waiting.work(session))
@@ -185,7 +188,7 @@ class Sqlite(Database):
         give_up_at = time.monotonic() + LOCK_PATIENCE_SECONDS
         while True:
             try:
-                self.run(self.writer, "BEGIN IMMEDIATE")
+                self._writing.run("BEGIN IMMEDIATE", alone=True)
                 return
             except Busy as busy:
                 if not isinstance(busy.__cause__, apsw.BusyError) or time.monotonic() > give_up_at:
@@ -215,7 +218,7 @@ class Sqlite(Database):
         reader = self._reader()
         reader.execute("BEGIN")
         try:
-            yield _Session(self, reader, bulk)
+            yield (_BulkSession if bulk else _Session)(self, reader)
         except asyncio.CancelledError:
             # A thread may still be reading on it. It closes when that thread lets go.
             reader.interrupt()
@@ -227,9 +230,9 @@ class Sqlite(Database):
         self._put_back(reader)
 
     async def fetch(self, statement: Statement[T], params: Params) -> list[T]:
-        compiled, reader = statement.compiled("sqlite"), self._reader()
+        (sql, arguments), reader = statement.sqlite, self._reader()
         try:
-            return statement.rows(self.run(reader, compiled.sql, compiled.arguments(params)))
+            return [*statement.rows(_Session(self, reader).run(sql, arguments(params), alone=True))]
         finally:
             self._put_back(reader)
 

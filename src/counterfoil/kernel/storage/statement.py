@@ -1,10 +1,11 @@
 """A SQLAlchemy Core statement, compiled once per database and then run on the driver itself."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, cached_property, partial
 from importlib import import_module
 from itertools import starmap
-from typing import Any, Generic, Literal, TypeVar
+from operator import itemgetter
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
@@ -12,53 +13,71 @@ Row = TypeVar("Row")
 DialectName = Literal["sqlite", "postgresql"]
 Params = Mapping[str, Any]
 Convert = Callable[[Any], Any] | None
+Slots = list[tuple[str, Convert]]
+Arguments = Callable[[Params], Sequence[Any]]
 
 
-class Compiled:
-    def __init__(self, sql: str, slots: list[tuple[str, Convert]]) -> None:
-        self.sql = sql
-        self._names = [name for name, _ in slots]
-        self._converted = [(n, convert) for n, (_, convert) in enumerate(slots) if convert]
-
-    def arguments(self, params: Params) -> list[Any]:
-        arguments = list(map(params.__getitem__, self._names))
-        for n, convert in self._converted:
-            arguments[n] = convert(arguments[n])
-        return arguments
+class Compiled(NamedTuple):
+    sql: str
+    arguments: Arguments
 
 
 class Statement(Generic[Row]):
-    """`blind` marks a write that answers nothing and waits for no lock, so that it may be sent later."""
+    """`blind` marks a write that answers nothing and waits for no lock, so that it may be sent later.
+
+    One that is `in_order` takes `values`: all its parameters after the tenant, as they stand in the SQL.
+    """
 
     def __init__(
         self,
         clause: sa.ClauseElement,
         row: Callable[..., Row] = lambda *values: values,  # type: ignore[assignment]
         blind: bool = False,
+        in_order: bool = False,
     ) -> None:
-        self.clause = clause
-        self.blind = blind
-        self._row = row
+        self.clause, self.blind, self._in_order = clause, blind, in_order
         # A NamedTuple's own constructor is Python code, which would run for every row.
-        self._tuple = (
-            partial(tuple.__new__, row) if isinstance(row, type) and issubclass(row, tuple) else None
+        self.rows: Callable[[Iterable[Any]], Iterable[Row]] = (
+            partial(map, partial(tuple.__new__, row))
+            if isinstance(row, type) and issubclass(row, tuple)
+            else partial(starmap, row)
         )
-        self._compiled: dict[DialectName, Compiled] = {}
 
     @staticmethod
     def of_values(clause: sa.ClauseElement, kind: type[Row]) -> "Statement[Row]":
         """A statement of one column, whose rows are that column's values."""
         return Statement(clause, lambda value: value)
 
-    def rows(self, fetched: Iterable[Any]) -> list[Row]:
-        return list(map(self._tuple, fetched) if self._tuple else starmap(self._row, fetched))  # type: ignore[arg-type]
+    @cached_property
+    def sqlite(self) -> Compiled:
+        return self._compile("sqlite")
 
-    def compiled(self, name: DialectName) -> Compiled:
-        compiled = self._compiled.get(name)
-        if compiled is None:
-            compiler: Any = self.clause.compile(dialect=dialect(name))
-            compiled = self._compiled[name] = Compiled(compiler.string, list(compiler.slots.values()))
-        return compiled
+    @cached_property
+    def postgresql(self) -> Compiled:
+        return self._compile("postgresql")
+
+    def _compile(self, name: DialectName) -> Compiled:
+        compiler: Any = self.clause.compile(dialect=dialect(name))
+        return Compiled(
+            compiler.string, _in_order if self._in_order else _by_name([*compiler.slots.values()])
+        )
+
+
+def _in_order(params: Params) -> Sequence[Any]:
+    return params["tenant"], *params["values"]
+
+
+def _by_name(slots: Slots) -> Arguments:
+    names = [name for name, _ in slots]
+    converted = [(n, convert) for n, (_, convert) in enumerate(slots) if convert]
+
+    def arguments(params: Params) -> list[Any]:
+        values = list(map(params.__getitem__, names))
+        for n, convert in converted:
+            values[n] = convert(values[n])
+        return values
+
+    return itemgetter(*names) if len(names) > 1 and not converted else arguments
 
 
 @cache

@@ -1,7 +1,9 @@
 """A table declared by its row type. Its statements never leave the running tenant."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain
+from operator import itemgetter
 from typing import Any, Generic, Protocol, TypeVar, get_args, get_type_hints
 
 import sqlalchemy as sa
@@ -16,12 +18,14 @@ Found = TypeVar("Found")
 Condition = sa.ColumnElement[bool]
 
 PRUNE_STEP = 1000
+FEW_ROWS = 5
+"""Up to so many are spelled out in an INSERT: quicker than passing a list, but compiled for each count."""
 
 metadata = sa.MetaData()
 
 
 class Runner(Protocol):
-    async def all(self, statement: Statement[Found], /, **params: Any) -> list[Found]: ...
+    def all(self, statement: Statement[Found], /, **params: Any) -> Awaitable[list[Found]]: ...
 
 
 class Table(Generic[Row]):
@@ -33,6 +37,7 @@ class Table(Generic[Row]):
     def __init__(self, name: str, row: type[Row], key: Sequence[str] = ("id",), wide: bool = False) -> None:
         hints = get_type_hints(row)
         self.row, self.key = row, tuple(key)
+        self.key_of = itemgetter(slice(len(key)))
         self.kinds: dict[str, type] = {field: (*get_args(hint), hint)[0] for field, hint in hints.items()}
         if tuple(hints)[: len(key)] != self.key:
             raise TypeError(f"The key of {name} must be its row's first fields, so that rows sort by key.")
@@ -124,7 +129,7 @@ class Table(Generic[Row]):
         return self.mine & sa.tuple_(*key).in_(sa.select(chosen.subquery()))
 
     def inserter(self, finish: Callable[[Insert], sa.Insert]) -> "Inserter[Row]":
-        """`finish` may add ON CONFLICT, and RETURNING of whole rows."""
+        """`finish` may add ON CONFLICT, with no parameters, and RETURNING of whole rows."""
         return Inserter(self, finish)
 
     def upserter(self, changes: Callable[[Any], dict[str, Any]], returning: bool = False) -> "Inserter[Row]":
@@ -153,7 +158,7 @@ class Table(Generic[Row]):
         return self.upserter(lambda new: {name: new[name] for name in self.kinds if name not in self.key})
 
     async def get(self, tx: Runner, *key: Any, lock: bool = False) -> Row | None:
-        found = await tx.all(self._lock if lock else self._get, **dict(zip(self.key, key, strict=True)))
+        found = await tx.all(self._lock if lock else self._get, values=key)
         return found[0] if found else None
 
     async def require(self, tx: Runner, noun: str, id: str, lock: bool = False) -> Row:
@@ -173,11 +178,12 @@ class Table(Generic[Row]):
 
     @cached_property
     def _get(self) -> Statement[Row]:
-        return self.select(self.matches(*self.key), order_by=())
+        return Statement(self.select(self.matches(*self.key), order_by=()).clause, self.row, in_order=True)
 
     @cached_property
     def _lock(self) -> Statement[Row]:
-        return self.select(self.matches(*self.key), order_by=(), lock=True)
+        locking = self.select(self.matches(*self.key), order_by=(), lock=True)
+        return Statement(locking.clause, self.row, in_order=True)
 
     @cached_property
     def _get_all(self) -> Statement[Row]:
@@ -193,16 +199,18 @@ class Inserter(Generic[Row]):
 
     def __init__(self, table: Table[Row], finish: Callable[[Insert], sa.Insert], blind: bool = False) -> None:
         self.table, self._finish, self._blind = table, finish, blind
+        self._few = cache(self._spelled_out)
 
     async def __call__(self, tx: Runner, listed: Sequence[Row]) -> list[Row]:
-        if len(listed) == 1:
-            return await tx.all(self._one, **dict(zip(self.table.kinds, listed[0], strict=True)))
-        return await tx.all(self._many, rows=listed) if listed else []
+        if len(listed) > FEW_ROWS:
+            return await tx.all(self._many, rows=listed)
+        return await tx.all(self._few(len(listed)), values=chain(*listed)) if listed else []
 
-    @cached_property
-    def _one(self) -> Statement[Row]:
-        filled = insert(self.table.sql).values(tenant=TENANT, **self.table.params(self.table.kinds))
-        return Statement(self._finish(filled), self.table.row, self._blind)
+    def _spelled_out(self, count: int) -> Statement[Row]:
+        kinds = self.table.kinds.items()
+        values = [(TENANT, *(param(f"{name} {n}", kind) for name, kind in kinds)) for n in range(count)]
+        filled = insert(self.table.sql).values(values)
+        return Statement(self._finish(filled), self.table.row, self._blind, in_order=True)
 
     @cached_property
     def _many(self) -> Statement[Row]:
