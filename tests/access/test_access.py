@@ -49,11 +49,23 @@ async def test_tokens_end_by_signing_out_by_revocation_and_after_thirty_days(sho
     await unauthorized(fresh)
 
 
+async def test_a_returning_customers_new_token_needs_no_look_up_yet_can_be_revoked_at_once(shop, statements):
+    await shop.buyer()
+    returning = await shop.buyer()
+    statements.log.clear()
+    assert (await returning.get("/v1/me"))["id"] == "buyer"
+    assert not [sql for sql in statements.log if "credentials" in sql]
+    unused = await shop.buyer()
+    await shop.delete("/v1/customers/buyer/tokens")
+    await unauthorized(unused)
+
+
 async def test_an_inactive_customer_can_neither_sign_in_nor_be_bought_for(shop):
     await shop.sku("a")
     buyer = await shop.buyer()
     await shop.put("/v1/customers/buyer", {"active": False})
     await unauthorized(buyer)
+    await unauthorized(await shop.buyer(funds=0))
     checkout = {"lines": [{"sku": "a", "quantity": 1}]}
     await refusal(shop.post("/v1/checkouts", checkout, customer="buyer"), "customer_inactive")
     await shop.put("/v1/customers/buyer", {"name": "Back", "vip": True})

@@ -98,7 +98,7 @@ async def run(shop):
 
 async def test_a_repeat_gets_the_first_answer_and_moves_nothing(buyer, run):
     answers = await asyncio.gather(*(run(credit_then.of(5, "succeed"), "k") for _ in range(20)))
-    assert len({answer.body for answer in answers}) == 1
+    assert len({answer.encode() for answer in answers}) == 1
     assert sum(answer.replayed for answer in answers) == 19
     assert await buyer.balance() == 5
 
@@ -162,7 +162,7 @@ async def test_duplicates_wait_for_a_pending_answer(buyer, run):
 
     outside["answer"] = slowly
     answers = await asyncio.gather(*(run(credit_then.of(10, "wait"), "k") for _ in range(5)))
-    assert len({answer.body for answer in answers}) == 1
+    assert len({answer.encode() for answer in answers}) == 1
     assert sum(answer.replayed for answer in answers) == 4
     assert (outside_calls, await buyer.balance()) == ([10], 11)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pytest
 import sqlalchemy as sa
 
+from counterfoil.access.customers import customers
 from counterfoil.app import open_engine
 from counterfoil.config import Config
 from counterfoil.kernel import pools
@@ -16,6 +17,8 @@ from counterfoil.kernel.events import emit, number_events
 from counterfoil.kernel.marks import marks
 from counterfoil.kernel.operations import command
 from counterfoil.kernel.storage import TENANT, Statement, StorageError, Table, metadata, rows
+from counterfoil.kernel.storage.table import FEW_ROWS
+from counterfoil.kernel.transaction import Tx
 from tests.support.plans import PlanWatcher
 from tests.support.servers import SECRET
 from tests.support.shop import ADDRESS, Shop
@@ -96,8 +99,24 @@ async def test_awkward_values_survive_a_list_of_rows(engine):
     assert [row[1:] for row in found] == values
 
 
-async def test_pools_taken_in_opposite_orders_never_deadlock(shop):
-    caller, ids = await shop.engine.system(shop.tenant), [f"pool-{n}" for n in range(30)]
+@pytest.mark.parametrize("count", [1, 2, FEW_ROWS, FEW_ROWS + 1])
+async def test_rows_are_stored_alike_however_many_go_together(shop, count):
+    actor = (await shop.engine.system(shop.tenant)).actor
+    listed = [
+        customers.row(f"{n} ?1 $2 '", 2**53, None if n % 2 else '汉"\\', active=n % 2 == 0)
+        for n in range(count)
+    ]
+
+    async def write_and_read(session):
+        tx = Tx(shop.engine, session, actor)
+        return await customers.insert_new(tx, listed), await customers.get_all(tx, [row.id for row in listed])
+
+    assert await shop.engine.database.write(write_and_read) == (listed, listed)
+
+
+@pytest.mark.parametrize("count", [FEW_ROWS, 30])
+async def test_pools_taken_in_opposite_orders_never_deadlock(shop, count):
+    caller, ids = await shop.engine.system(shop.tenant), [f"pool-{n}" for n in range(count)]
     await asyncio.gather(*(caller.run(touch_pools.of(ids[:: (-1) ** n])) for n in range(40)))
     assert shop.engine.database.deadlocks == 0
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
+SOURCE = "src/counterfoil"
 SIMULATOR = "tests/simulator/test_simulator.py::test_the_product_agrees_with_the_model_on_sqlite[1]"
 ON_POSTGRES = "tests/simulator/test_simulator.py::test_the_product_agrees_with_the_model_on_postgres[1]"
 MATRIX = "tests/proof/test_permissions.py::test_who_may_do_what[sqlite]"
@@ -112,7 +113,7 @@ GUARDS = IN_CI | {
         "DID NOT RAISE",
     ),
     "key bound to content": Guard(
-        [Edit("kernel/answers.py", "if earlier.fingerprint != fingerprint:")],
+        [Edit("kernel/answers.py", "if self.fingerprint != fingerprint:")],
         "tests/kernel/test_commands.py::test_a_key_is_bound_to_its_content[sqlite]",
         "DID NOT RAISE",
     ),
@@ -164,10 +165,8 @@ def run_without(guard, folder):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("*.pyc.*"))
     shutil.copy(ROOT / "pyproject.toml", folder)
     for file, old, new in guard.edits:
-        path = folder / "src" / "counterfoil" / file
-        source = path.read_text()
-        assert source.count(old) == 1, f"{file} must hold {old!r} once. Update tests/proof/guards.py."
-        path.write_text(source.replace(old, new))
+        path = folder / SOURCE / file
+        path.write_text(path.read_text().replace(old, new))
     return subprocess.run(
         [sys.executable, "-m", "pytest", "-xq", "--tb=short", "--show-capture=no", guard.test],
         cwd=folder,

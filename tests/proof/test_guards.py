@@ -3,7 +3,13 @@ import re
 import pytest
 
 from tests.proof import SOAK
-from tests.proof.guards import GUARDS, IN_CI, run_without
+from tests.proof.guards import GUARDS, IN_CI, ROOT, SOURCE, run_without
+
+
+@pytest.mark.parametrize("name", GUARDS)
+def test_each_edit_still_finds_its_one_place(name):
+    for file, old, _ in GUARDS[name].edits:
+        assert (ROOT / SOURCE / file).read_text().count(old) == 1, "Update tests/proof/guards.py."
 
 
 @pytest.mark.soak

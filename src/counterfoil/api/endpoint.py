@@ -68,7 +68,7 @@ async def _respond(engine: Engine, scope: Scope, receive: Receive, send: Send, e
             response.headers["x-request-id"] = exchange.id
             await response(scope, receive, send)
             return
-        status, body, headers, exchange.replayed = answer.status, answer.body, _JSON, answer.replayed
+        status, body, headers, exchange.replayed = answer.status, answer.encode(), _JSON, answer.replayed
     exchange.status, exchange.answered = status, body
     headers = [*headers, (b"content-length", b"%d" % len(body)), (b"x-request-id", exchange.id.encode())]
     if exchange.replayed:

@@ -41,6 +41,7 @@ class ReservationRow(NamedTuple):
 
 
 reservations = Table("budget_reservations", ReservationRow, key=("budget", "id"))
+reservations.index("budget", "state", "id")
 
 _r = reservations.c
 STATE_NOW = sa.case(((_r.state == "reserved") & (_r.expires_at <= NOW), "released"), else_=_r.state)

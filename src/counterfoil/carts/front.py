@@ -77,7 +77,7 @@ class Front:
             if not current and stored.version:
                 await self._hashes.set(held, stored)
             return answer
-        if len(answer.body) > LARGEST_CART:
+        if len(answer.encode()) > LARGEST_CART:
             return None
         try:
             keep = request_row(tx, call, key, answer) if key else None

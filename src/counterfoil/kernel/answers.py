@@ -1,7 +1,7 @@
 """Request keys and the answers stored under them."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from pydantic_core import to_json
 
@@ -29,6 +29,12 @@ class RequestRow(NamedTuple):
     """What the request made, if it moved money or stock. Such a key is never forgotten."""
     expires_at: int | None = None
 
+    def confirmed_as(self, fingerprint: str) -> Self:
+        """Refuses a different request under the same key."""
+        if self.fingerprint != fingerprint:
+            raise KeyConflict
+        return self
+
 
 requests = Table("requests", RequestRow, key=("scope", "key"), wide=True)
 requests.index("expires_at", where=requests.c.expires_at.is_not(None))
@@ -46,8 +52,7 @@ class Answer(Generic[R]):
     encoded: bytes | None = None
     replayed: bool = False
 
-    @property
-    def body(self) -> bytes:
+    def encode(self) -> bytes:
         """Encoded once, for both the store and the wire."""
         if self.encoded is None:
             self.encoded = to_json(self.made)
@@ -55,7 +60,7 @@ class Answer(Generic[R]):
 
     @property
     def value(self) -> R:
-        return self.operation.result.validate_json(self.body) if self.made is None else self.made
+        return self.operation.result.validate_json(self.encode()) if self.made is None else self.made
 
 
 async def claim(tx: Tx, request: tuple[str, str], fingerprint: str) -> RequestRow | None:
@@ -63,14 +68,12 @@ async def claim(tx: Tx, request: tuple[str, str], fingerprint: str) -> RequestRo
     while not await requests.insert_new(tx, [RequestRow(*request, fingerprint)]):
         earlier = await requests.get(tx, *request)
         if earlier:
-            if earlier.fingerprint != fingerprint:
-                raise KeyConflict
-            return earlier
+            return earlier.confirmed_as(fingerprint)
     return None
 
 
 async def store(tx: Tx, scope: str, key: str, outcome: Answer[Any] | Refusal, subject: str | None) -> None:
-    body = outcome.encode() if isinstance(outcome, Refusal) else outcome.body
+    body = outcome.encode()
     sealed = isinstance(outcome, Answer) and outcome.operation.secret
     await tx.all(
         _STORE,

@@ -6,7 +6,7 @@ from counterfoil.kernel import answers
 from counterfoil.kernel.actors import Actor
 from counterfoil.kernel.answers import ANSWERS_LAST, Answer, RequestRow
 from counterfoil.kernel.engine import Engine
-from counterfoil.kernel.errors import KeyConflict, Refusal
+from counterfoil.kernel.errors import Refusal
 from counterfoil.kernel.operations import Call
 from counterfoil.kernel.transaction import Tx
 
@@ -19,22 +19,13 @@ def quick_reads(engine: Engine, actor: Actor) -> Tx:
 
 
 def request_row(tx: Tx, call: Call[Any], key: str, outcome: Answer[Any] | Refusal) -> RequestRow:
-    body = outcome.encode() if isinstance(outcome, Refusal) else outcome.body
-    return RequestRow(
-        tx.actor.scope,
-        key,
-        call.fingerprint(),
-        outcome.status,
-        body.decode(),
-        expires_at=tx.now + ANSWERS_LAST,
-    )
+    body, expires_at = outcome.encode().decode(), tx.now + ANSWERS_LAST
+    return RequestRow(tx.actor.scope, key, call.fingerprint(), outcome.status, body, expires_at=expires_at)
 
 
 def replay(tx: Tx, call: Call[R], row: RequestRow) -> Answer[R] | None:
     """None if the row has no answer yet."""
-    if row.fingerprint != call.fingerprint():
-        raise KeyConflict
-    if row.status is None:
+    if row.confirmed_as(call.fingerprint()).status is None:
         return None
     return conclude(tx, answers.replay(tx, row, call.operation), keyed=True)
 

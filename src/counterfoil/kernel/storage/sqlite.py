@@ -36,7 +36,8 @@ _HAS_TABLE = Statement.of_values(
     str,
 )
 # Left alone, the planner takes a tenant to own ten rows, and walks all of a tenant's rows rather than
-# look each one up. These fixed statistics say that a tenant owns a million and a state a tenth of those.
+# look each one up. These fixed statistics say that a tenant owns a million and a state or a
+# budget a tenth of those.
 _FIXED_STATISTICS = """
     ANALYZE sqlite_schema;
     DELETE FROM sqlite_stat1;
@@ -45,7 +46,7 @@ _FIXED_STATISTICS = """
         SELECT group_concat(CASE
             WHEN c.name = 'tenant' THEN 1000000
             WHEN i."unique" AND c.seqno = (SELECT max(seqno) FROM pragma_index_info(i.name)) THEN 1
-            WHEN c.name = 'state' AND c.seqno = 1 THEN 100000
+            WHEN c.name IN ('state', 'budget') AND c.seqno = 1 THEN 100000
             ELSE 10 END, ' ' ORDER BY c.seqno)
         FROM pragma_index_info(i.name) AS c)
     FROM pragma_table_list AS t, pragma_index_list(t.name) AS i WHERE t.schema = 'main';

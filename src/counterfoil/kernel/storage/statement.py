@@ -38,7 +38,7 @@ class Statement(Generic[Row]):
         self.clause, self.blind, self._in_order = clause, blind, in_order
         # A NamedTuple's own constructor is Python code, which would run for every row.
         self.rows: Callable[[Iterable[Any]], Iterable[Row]] = (
-            partial(map, partial(tuple.__new__, row))
+            partial(map, partial(tuple.__new__, row))  # type: ignore[assignment]
             if isinstance(row, type) and issubclass(row, tuple)
             else partial(starmap, row)
         )

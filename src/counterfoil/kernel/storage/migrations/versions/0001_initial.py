@@ -110,6 +110,7 @@ def upgrade() -> None:
         "budget id",
         "budget id amount:int note created_by created_at:int expires_at:int? state returned:int",
     )
+    _index("budget_reservations", "by_budget", "tenant budget state id")
     _table("budgets", "id", "id project period currency created_at:int changes:int")
     _index("budgets", "by_project", "tenant project period currency", unique=True)
     _table("carts", "owner", "owner version:int lines stamp")
