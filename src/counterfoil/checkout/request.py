@@ -9,9 +9,8 @@ from counterfoil.access.addresses import saved_address
 from counterfoil.access.customers import CustomerRow
 from counterfoil.carts.rules import MOST_LINES, Line, Wish, Wishes
 from counterfoil.carts.store import own_cart, read_cart
-from counterfoil.catalog.limits import limit_claims
+from counterfoil.catalog.claims import claims_on
 from counterfoil.catalog.skus import find_offers
-from counterfoil.catalog.stock import stock_claim
 from counterfoil.checkout.basket import Basket, Handover, fill_basket
 from counterfoil.checkout.pricing import price
 from counterfoil.checkout.quote import Quote
@@ -75,15 +74,8 @@ async def quote_for(tx: Tx, buyer: CustomerRow, request: CheckoutRequest) -> tup
 
 
 def claims_for(tx: Tx, buyer: CustomerRow, basket: Basket, quote: Quote) -> list[Claim]:
-    """Sums demand by SKU, and notes on each line the pools that it draws on."""
-    demand: dict[str, int] = {}
-    for item in basket.items:
-        demand[item.sku.id] = demand.get(item.sku.id, 0) + item.quantity
-    claims: dict[str, list[Claim]] = {}
-    for line, (sku, *_) in zip(quote.lines, basket.items, strict=True):
-        if sku.id not in claims:
-            claims[sku.id] = limit_claims(tx, sku, buyer.id, demand[sku.id])
-            if sku.track_stock:
-                claims[sku.id].append(stock_claim(sku.id, demand[sku.id]))
-        line.pools = [claim.pool for claim in claims[sku.id]]
-    return [claim for listed in claims.values() for claim in listed]
+    """Also notes on each line the pools that it draws on."""
+    claims, drawn_on = claims_on(tx, buyer.id, [(item.sku, item.quantity) for item in basket.items])
+    for line, ids in zip(quote.lines, drawn_on, strict=True):
+        line.pools = ids
+    return claims

@@ -22,6 +22,9 @@ Port = Annotated[int, typer.Option(min=0, max=65535)]
 RedisUrl = Annotated[str | None, typer.Option("--redis", help="A redis:// URL. Also COUNTERFOIL_REDIS.")]
 PublicUrl = Annotated[str | None, typer.Option(help="Where buyers and providers reach the shop.")]
 
+REBALANCE_SECONDS = 5
+"""One process often accepts a whole burst of connections. Renewed, they go to whichever is idle."""
+
 _UVICORN: dict[str, Any] = {
     "factory": True,
     "lifespan": "on",
@@ -71,7 +74,15 @@ def listen(
     from uvicorn.supervisors import Multiprocess
 
     app = partial(_load, settings, shop)
-    config = uvicorn.Config(app, host, port, workers=workers, timeout_lame_duck=drain_seconds, **_UVICORN)
+    config = uvicorn.Config(
+        app,
+        host,
+        port,
+        workers=workers,
+        timeout_lame_duck=drain_seconds,
+        limit_connection_max_age=REBALANCE_SECONDS if workers > 1 else None,
+        **_UVICORN,
+    )
     if workers == 1:
         # Uvicorn raises the signal again once it has stopped, which would make that look like a crash.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

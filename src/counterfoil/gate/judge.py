@@ -5,9 +5,9 @@ from collections import Counter
 from counterfoil.access.customers import find_customer
 from counterfoil.carts.rules import Line, Wish
 from counterfoil.carts.store import own_cart, read_cart
-from counterfoil.catalog.limits import limit_claims
+from counterfoil.catalog.claims import claims_on
 from counterfoil.catalog.skus import find_skus
-from counterfoil.catalog.stock import checkout_holder, stock_claim
+from counterfoil.catalog.stock import checkout_holder
 from counterfoil.checkout.request import CheckoutRequest, quote_for
 from counterfoil.kernel import pools
 from counterfoil.kernel.actors import SYSTEM
@@ -32,12 +32,8 @@ async def likely_claims(tx: Tx, wishes: list[Wish] | list[Line]) -> list[Claim]:
     demand: Counter[str] = Counter()
     for wish in wishes:
         demand[wish.sku] += wish.quantity
-    claims = []
-    for id, sku in (await find_skus(tx, demand if len(demand) <= MOST_SKUS else [])).items():
-        claims += limit_claims(tx, sku, tx.buyer, demand[id])
-        if sku.track_stock:
-            claims.append(stock_claim(id, demand[id]))
-    return claims
+    found = await find_skus(tx, demand if len(demand) <= MOST_SKUS else [])
+    return claims_on(tx, tx.buyer, [(sku, demand[id]) for id, sku in found.items()])[0]
 
 
 async def room_for(tx: Tx, claims: list[Claim]) -> dict[str, int]:
