@@ -26,6 +26,10 @@ from counterfoil.kernel.storage.statement import Params, Statement
 
 LARGEST_GROUP = 256
 LONGEST_GROUP_SECONDS = 0.02
+GATHERING_TURNS = 4
+"""Turns of the event loop before a group starts: enough to send the last one's answers and read new requests.
+Without them, a busy server splits its commands among twice as many commits.
+"""
 IDLE_READERS = 4
 
 _UNAVAILABLE = (apsw.FullError, apsw.IOError, apsw.BusyError, apsw.CantOpenError, apsw.NoMemError)
@@ -145,6 +149,8 @@ class Sqlite(Database):
 
     async def _drain(self) -> None:
         while self._queue:
+            for _ in range(GATHERING_TURNS):
+                await asyncio.sleep(0)
             group: list[_Waiting] = []
             try:
                 outcomes = await self._commit_group(group)
