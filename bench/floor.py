@@ -23,12 +23,13 @@ import uvloop
 
 from bench.api import Api
 from bench.client import Answer, Client, expect
-from bench.load import Action, for_each
+from bench.load import TURN_SECONDS, Action, Run, for_each, repeat
 from bench.report import Figures
 from counterfoil.app import features
 from counterfoil.kernel.storage import Statement, metadata, open_database
 from tests.support.servers import PATIENCE_SECONDS, Server
 
+REPLAYS = 4
 CONTROL = ("BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE")
 
 Script = list[tuple[str, list[Any]]]
@@ -42,26 +43,38 @@ class _NamingClient(Client):
 
 
 async def measure_floor(api: Api, purchase: Action, purchases: int, workers: int) -> Figures:
-    """No customer may buy twice among `purchases`, since buyers may overtake each other in the replay."""
-    db, cluster = api.place
+    """The replays take turns with real purchases, which are what the floor is compared with.
+
+    No customer may buy twice among `purchases`, since buyers may overtake each other in a replay.
+    """
+    (db, cluster), beside, seconds = api.place, Run(), 0.0
     api.server.stop()
     with tempfile.TemporaryDirectory() as folder:
-        before = cluster.create_database(db) if cluster else shutil.copy(db, folder)
+        copies = [
+            cluster.create_database(db) if cluster else shutil.copy(db, f"{folder}/{n}.db")
+            for n in range(REPLAYS)
+        ]
         seen = await _record(api, purchase, purchases, Path(folder) / "statements")
+        real = await _contents(db)
         os.sync()
-        if cluster:
-            seconds = _replay_on_postgres(before, seen, workers)
-        else:
-            seconds = await _replay_on_sqlite(before, [(sql, arguments) for _, sql, arguments in seen])
-        real, replayed = await _contents(db), await _contents(before)
-    expect(
-        "tables that the replay left otherwise", [name for name in real if real[name] != replayed[name]], []
-    )
-    if cluster:
-        cluster.drop_database(before)
-    api.server.start()
+        api.server.start()
+        await repeat(purchase, TURN_SECONDS)
+        for copy in copies:
+            if cluster:
+                took = _replay_on_postgres(copy, seen, workers)
+            else:
+                took = await _replay_on_sqlite(copy, [(sql, arguments) for _, sql, arguments in seen])
+            seconds += took
+            beside.add(await repeat(purchase, took))
+        for copy in copies:
+            replayed = await _contents(copy)
+            expect("tables that a replay left otherwise", [n for n in real if real[n] != replayed[n]], [])
+            if cluster:
+                cluster.drop_database(copy)
+    expect("failed purchases", beside.failures, [])
     return {
-        "floor": purchases / seconds,
+        "floor": purchases * REPLAYS / seconds,
+        "beside_floor": beside.rate,
         "statements": sum(not sql.startswith(CONTROL) for _, sql, _ in seen) / purchases,
         "commits": sum(sql.startswith("COMMIT") for _, sql, _ in seen) / purchases,
     }

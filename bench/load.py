@@ -3,13 +3,14 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from bench.client import Failed
 
 BUYERS = 16
+TURN_SECONDS = 2
 
 Item = TypeVar("Item")
 Action = Callable[[], Awaitable[object]]
@@ -25,6 +26,11 @@ class Run:
     def rate(self) -> float:
         """Successes a second."""
         return len(self.latencies) / self.seconds
+
+    def add(self, other: "Run") -> None:
+        self.seconds += other.seconds
+        self.latencies += other.latencies
+        self.failures += other.failures
 
     def percentile_ms(self, percent: int) -> float:
         rank = math.ceil(len(self.latencies) * percent / 100)
@@ -50,6 +56,15 @@ async def repeat(action: Action, seconds: float, buyers: int = BUYERS) -> Run:
     if not run.latencies:
         raise run.failures[0]
     return run
+
+
+async def in_turns(actions: Mapping[Item, Action], seconds: float, buyers: int = BUYERS) -> dict[Item, Run]:
+    """Gives each action `seconds` in short turns, so that a machine whose speed drifts treats all alike."""
+    runs, turns = {name: Run() for name in actions}, math.ceil(seconds / TURN_SECONDS)
+    for _ in range(turns):
+        for name, action in actions.items():
+            runs[name].add(await repeat(action, seconds / turns, buyers))
+    return runs
 
 
 async def for_each(items: Iterable[Item], action: Callable[[Item], Awaitable[object]]) -> None:

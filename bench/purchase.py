@@ -12,8 +12,9 @@ import random
 import statistics
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import uvloop
@@ -24,7 +25,7 @@ from bench import report
 from bench.api import serve
 from bench.client import Failed
 from bench.floor import measure_floor
-from bench.load import BUYERS, Action, Run, repeat
+from bench.load import BUYERS, Run, in_turns
 from bench.our_shop import CUSTOMERS, OurShop
 from bench.peer_shop import serve_peer
 from bench.shop import LINES, SKUS, Shop
@@ -33,6 +34,10 @@ from tests.support.servers import Process
 MEASURES = ["purchases", "median", "hot", "floor", "cart", "memory", "startup", "history"]
 WARM_UP_SECONDS = 2
 MEMORY_SAMPLES = 20
+STARTS = 7
+DICE = random.Random(0)
+
+Kind = Callable[[Shop], Awaitable[None]]
 
 
 @contextmanager
@@ -45,71 +50,121 @@ def open_shop(engine: str, workers: int) -> Iterator[Shop]:
             yield OurShop(api)
 
 
-def any_skus(dice: random.Random) -> list[int]:
-    return dice.sample(range(1, SKUS + 1), LINES)
+def spread(shop: Shop) -> Awaitable[None]:
+    return shop.purchase(DICE.sample(range(1, SKUS + 1), LINES))
 
 
-async def measure(engine: str, options: argparse.Namespace) -> report.Figures:
-    workers, measures, seconds = options.workers, set(options.measures), options.seconds
-    figures: report.Figures = {"failures": 0}
-    dice = random.Random(0)
+def hot(shop: Shop) -> Awaitable[None]:
+    """As many lines as a spread purchase, so that only the contention differs."""
+    return shop.purchase([1, *DICE.sample(range(2, SKUS + 1), LINES - 1)])
 
-    async def load(action: Action, seconds: float = seconds, buyers: int = BUYERS) -> Run:
-        run = await repeat(action, seconds, buyers)
-        # Oscar deadlocks now and then on SKUs taken in opposite orders. We may not fail at all.
-        if run.failures and engine != "peer":
-            raise run.failures[0]
-        figures["failures"] += len(run.failures)
-        return run
 
-    with open_shop(engine, workers) as shop:
+def cart(shop: Shop) -> Awaitable[None]:
+    return shop.add_to_cart(DICE.randint(1, SKUS))
 
-        async def spread() -> None:
-            await shop.purchase(any_skus(dice))
 
-        async def hot() -> None:
-            # As many lines as a spread purchase, so that only the contention differs.
-            await shop.purchase([1, *dice.sample(range(2, SKUS + 1), LINES - 1)])
+class Contest:
+    """All the shops are up together, and take turns under each load."""
 
-        await shop.prepare()
-        await load(spread, WARM_UP_SECONDS)
-        if measures & {"purchases", "hot", "floor", "history"}:
-            run = await load(spread)
-            figures.update(purchases=run.rate, p99=run.percentile_ms(99))
-        if "hot" in measures:
-            figures["hot"] = (await load(hot)).rate
-        if "median" in measures:
-            figures["median"] = (await load(spread, buyers=1)).percentile_ms(50)
-        if "floor" in measures and isinstance(shop, OurShop):
-            purchases = min(CUSTOMERS, round(figures["purchases"] * seconds))
-            figures |= await measure_floor(shop.api, spread, purchases, workers)
-            await load(spread, WARM_UP_SECONDS)
-        if options.memory_minutes and engine != "peer":
-            sizes = []
+    def __init__(self, shops: dict[str, Shop], seconds: float) -> None:
+        self.shops, self.seconds = shops, seconds
+        self.figures: dict[str, report.Figures] = {name: {"failures": 0} for name in shops}
+
+    async def prepare(self) -> None:
+        for shop in self.shops.values():
+            await shop.prepare()
+        await self.load(spread, seconds=WARM_UP_SECONDS)
+
+    async def load(
+        self, *kinds: Kind, seconds: float | None = None, buyers: int = BUYERS
+    ) -> dict[tuple[str, Kind], Run]:
+        actions = {(name, kind): partial(kind, shop) for name, shop in self.shops.items() for kind in kinds}
+        runs = await in_turns(actions, seconds or self.seconds, buyers)
+        for (name, _), run in runs.items():
+            # Oscar deadlocks now and then on SKUs taken in opposite orders. We may not fail at all.
+            if run.failures and name != "peer":
+                raise run.failures[0]
+            self.figures[name]["failures"] += len(run.failures)
+        return runs
+
+    async def purchases(self, *kinds: Kind) -> None:
+        for (name, kind), run in (await self.load(*kinds)).items():
+            if kind is spread:
+                self.figures[name].update(purchases=run.rate, p99=run.percentile_ms(99))
+            else:
+                self.figures[name][kind.__name__] = run.rate
+
+    async def median(self) -> None:
+        for (name, _), run in (await self.load(spread, buyers=1)).items():
+            self.figures[name]["median"] = run.percentile_ms(50)
+
+    async def floor(self, workers: int) -> None:
+        for name, shop in self.shops.items():
+            if isinstance(shop, OurShop):
+                purchases = min(CUSTOMERS, round(self.figures[name]["purchases"] * self.seconds))
+                self.figures[name] |= await measure_floor(shop.api, partial(spread, shop), purchases, workers)
+
+    async def long_load(self, minutes: float) -> None:
+        for name in sorted(self.shops.keys() - {"peer"}):
+            alone, sizes = Contest({name: self.shops[name]}, minutes * 60 / MEMORY_SAMPLES), []
+            whole = Run()
             for _ in range(MEMORY_SAMPLES):
-                await load(spread, options.memory_minutes * 60 / MEMORY_SAMPLES)
-                sizes.append(max(resident_megabytes(shop.server)))
-            figures.update(memory_minutes=options.memory_minutes, memory_peak=max(sizes))
-            figures.update(memory_early=sizes[MEMORY_SAMPLES // 5 - 1], memory_late=sizes[-1])
+                whole.add((await alone.load(spread))[name, spread])
+                sizes.append(max(resident_megabytes(self.shops[name].server)))
+            self.figures[name].update(memory_minutes=minutes, sustained=whole.rate, memory_peak=max(sizes))
+            self.figures[name].update(memory_early=sizes[MEMORY_SAMPLES // 5 - 1], memory_late=sizes[-1])
+
+    def memory(self) -> None:
+        for name, shop in self.shops.items():
+            sizes = resident_megabytes(shop.server)
+            self.figures[name].update(memory=max(sizes), memory_total=sum(sizes))
+
+    async def verify(self) -> None:
+        for name, shop in self.shops.items():
+            self.figures[name]["orders"] = await shop.verify()
+
+    def startup(self) -> None:
+        rounds = [[startup_seconds(shop.server) for shop in self.shops.values()] for _ in range(STARTS)]
+        for name, times in zip(self.shops, zip(*rounds, strict=True), strict=True):
+            self.figures[name]["startup"] = statistics.median(times)
+
+
+async def measure(options: argparse.Namespace) -> dict[str, report.Figures]:
+    measures = set(options.measures)
+    with ExitStack() as stack:
+        shops = {engine: stack.enter_context(open_shop(engine, options.workers)) for engine in options.only}
+        contest = Contest(shops, options.seconds)
+        await contest.prepare()
+        if measures & {"purchases", "hot", "floor"}:
+            await contest.purchases(spread, *[hot] * ("hot" in measures))
+        if "median" in measures:
+            await contest.median()
+        if "floor" in measures:
+            await contest.floor(options.workers)
+        if options.memory_minutes:
+            await contest.long_load(options.memory_minutes)
         # After the purchases, which would otherwise buy what this leaves in the carts.
         if "cart" in measures:
-            figures["cart"] = (await load(lambda: shop.add_to_cart(dice.randint(1, SKUS)))).rate
+            await contest.purchases(cart)
         if "memory" in measures:
-            sizes = resident_megabytes(shop.server)
-            figures.update(memory=max(sizes), memory_total=sum(sizes))
-        figures["orders"] = await shop.verify()
+            contest.memory()
+        await contest.verify()
         if "startup" in measures:
-            figures["startup"] = statistics.median(startup_seconds(shop.server) for _ in range(3))
-    if "history" in measures and engine != "peer":
-        with serve(engine, workers, options.orders) as api:
-            # Auditing so many orders takes minutes. bench/corners.py does it.
-            shop = OurShop(api, audited=False)
-            await shop.prepare()
-            await load(lambda: shop.purchase(any_skus(dice)), WARM_UP_SECONDS)
-            run = await load(lambda: shop.purchase(any_skus(dice)))
-            figures.update(history=run.rate, history_orders=options.orders)
-            await shop.verify()
-    return figures
+            contest.startup()
+    for engine in sorted(shops.keys() - {"peer"}) if "history" in measures else ():
+        contest.figures[engine] |= await measure_history(engine, options)
+    return contest.figures
+
+
+async def measure_history(engine: str, options: argparse.Namespace) -> report.Figures:
+    with serve(engine, options.workers, options.orders) as full, serve(engine, options.workers) as empty:
+        # Auditing so many orders takes minutes. bench/corners.py does it.
+        shops = {"history": OurShop(full, audited=False), "beside_history": OurShop(empty)}
+        contest = Contest(shops, options.seconds)
+        await contest.prepare()
+        runs = await contest.load(spread)
+        await contest.verify()
+    return {name: run.rate for (name, _), run in runs.items()} | {"history_orders": options.orders}
 
 
 def resident_megabytes(server: Process) -> list[float]:
@@ -140,7 +195,7 @@ def some_of(choices: Collection[str]) -> Callable[[str], list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=15, help="of each load (default: 15)")
+    parser.add_argument("--seconds", type=float, default=20, help="of each load (default: 20)")
     parser.add_argument("--orders", type=int, default=1_000_000, help="in the history (default: a million)")
     parser.add_argument("--memory-minutes", type=float, default=0, help="of further load, to watch memory")
     parser.add_argument("--workers", type=int, default=2, help="our processes on PostgreSQL (default: 2)")
@@ -152,17 +207,12 @@ def main() -> None:
 
     # As pip does for an installed package, the peer included. Otherwise start-up may time the compiler.
     compileall.compile_dir(Path(__file__).resolve().parent.parent / "src", quiet=1)
-    results = {}
     try:
-        for engine in options.only:
-            print(f"Measuring {report.ENGINES[engine]}", file=sys.stderr)
-            results[engine] = uvloop.run(measure(engine, options))
+        results = uvloop.run(measure(options))
     except Failed as failure:
         sys.exit(failure.explain())
-    finally:
-        if results:
-            print(f"{os.cpu_count()} cores, {options.seconds:g} s a load, every commit synced")
-            report.show(results)
+    print(f"{os.cpu_count()} cores, {options.seconds:g} s a load, every commit synced")
+    report.show(results)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from counterfoil.kernel.storage import param
 from counterfoil.orders.pretend import switch_on_pretend_payments
 from counterfoil.remote.transport import Response
 from counterfoil.services.settings import STEPS
+from counterfoil.statements.funnel import fold_tallies
 from tests.fakes.market import Market
 from tests.fakes.server import beijing
 from tests.fakes.services import GameServer, Services
@@ -50,6 +51,9 @@ class Scene:
         shop = self.shop
         newest = (await shop.get("/v1/order-summaries", limit=1))["data"][0]["id"]
         self._last_span = int(newest[4:9], 16) * SPAN
+        # A running shop does this every hour.
+        while await (await self.engine.system(shop.tenant)).run(fold_tallies.of()):
+            pass
         await self.market.set_up("wechat", "wechat_login", "apple")
         switch_on_pretend_payments(self.engine, "/store/pretend")
         await shop.patch("/v1/settings", {"buyers_may_pay_offline": True})

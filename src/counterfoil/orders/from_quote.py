@@ -4,9 +4,7 @@ from pydantic import Field
 
 from counterfoil.access.customers import CustomerRow
 from counterfoil.access.tenants import Trading
-from counterfoil.checkout.checkouts import (
-    funnel_label,
-)
+from counterfoil.checkout.checkouts import funnel_label
 from counterfoil.checkout.quote import Quote
 from counterfoil.kernel.clock import SECOND
 from counterfoil.kernel.transaction import Tx

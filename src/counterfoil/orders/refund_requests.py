@@ -70,7 +70,7 @@ async def request_refund(tx: Tx, id: Id, scope: RefundScope) -> RefundRequest:
     if earlier := await tx.first(_OPEN, order_id=id):
         raise Refusal("refund_already_requested", "An earlier request is still open.", request=earlier.id)
     choose_parts(sale, scope)
-    await sale.tab.send_back(tx, 0)  # Sends nothing, but refuses if no approval could send the money.
+    sale.tab.require_refundable()
     row = RequestRow(tx.ids.new("rrq"), id, sale.order.customer, json_text(scope), tx.now)
     await refund_requests.insert(tx, [row])
     sale.note(tx, "refund.requested", scope.reason, request=row.id)

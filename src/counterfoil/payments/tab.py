@@ -71,12 +71,16 @@ class Tab:
             if payment.terms:
                 _follow_up(tx, "watch_payment", payment.id)
 
+    def require_refundable(self) -> None:
+        if any(payment.method == "apple" for payment in self.payments):
+            raise Refusal("refund_through_apple", "Only Apple can refund this. The buyer must ask Apple.")
+
     async def send_back(
         self, tx: Tx, amount: int, refund: str | None = None, forced: bool = False
     ) -> list[RepaymentRow]:
         """Money goes back the way it came, the wallet part first. `forced`: Apple has sent it already."""
-        if not forced and any(payment.method == "apple" for payment in self.payments):
-            raise Refusal("refund_through_apple", "Only Apple can refund this. The buyer must ask Apple.")
+        if not forced:
+            self.require_refundable()
         sent = []
         for payment in sorted(self.payments, key=lambda payment: payment.method != "wallet"):
             if payment.applied and (part := min(amount, payment.amount - payment.repaid)):

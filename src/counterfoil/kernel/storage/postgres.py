@@ -18,11 +18,7 @@ from counterfoil.kernel.storage.database import (
     Work,
 )
 from counterfoil.kernel.storage.expressions import param
-from counterfoil.kernel.storage.postgres_plans import (
-    LOOKUP_PLANS,
-    REPLAN_SECONDS,
-    first_statistics,
-)
+from counterfoil.kernel.storage.postgres_plans import LOOKUP_PLANS, REPLAN_SECONDS, first_statistics
 from counterfoil.kernel.storage.postgres_session import PostgresSession
 from counterfoil.kernel.storage.statement import Params, Statement
 
