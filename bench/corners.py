@@ -61,8 +61,7 @@ Send = Callable[[], Awaitable[Timing]]
 class Timer:
     """Fills `usual` and `tenfold` by name, and notes what could not be timed in `faults`."""
 
-    def __init__(self, scene: Scene, db: str, wanted: str, both_sizes: bool) -> None:
-        self.both_sizes = both_sizes
+    def __init__(self, scene: Scene, db: str, wanted: str) -> None:
         self.scene, self.db, self.wanted = scene, db, re.compile(wanted)
         self.usual: dict[str, Timing] = {}
         self.tenfold: dict[str, Timing] = {}
@@ -171,7 +170,7 @@ class Timer:
                 return
             # A try that finds the caches expired takes a statement or two more.
             results[name] = min(tries)._replace(statements=min(each.statements for each in tries))
-            if not (self.scene.sized and self.both_sizes):
+            if not self.scene.sized:
                 return
 
     async def _request(self, route: Route, path: str, body: Any, by: str = "owner") -> Send:
@@ -273,9 +272,7 @@ async def time_all(database: str, orders: int, options: argparse.Namespace) -> T
         async with open_engine(
             Config(db=place.db, secret=SECRET, allow_private_addresses=True), clock=clock
         ) as engine:
-            timer = Timer(
-                Scene(engine, seed, folder), place.db, options.match, both_sizes=orders == options.orders
-            )
+            timer = Timer(Scene(engine, seed, folder), place.db, options.match)
             await timer.scene.furnish()
             missing = await timer.pages() | await timer.routes() | await timer.commands(options.whole)
             if timer.wanted.search("job"):

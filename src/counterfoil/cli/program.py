@@ -1,6 +1,9 @@
 """The program that commands are added to. It imports nothing of the application until something fails."""
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import TextIOWrapper
 from typing import Annotated, Any
 
@@ -27,6 +30,15 @@ def _before_any_command(db: Db = None) -> None:
 def settings_given(db: str | None, **given: Any) -> dict[str, Any]:
     given["db"] = db or _given_first.get("db")
     return {name: value for name, value in given.items() if value is not None}
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Nearly all that loading makes lives for ever, so collecting it, now or later, would be wasted time."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 def run_cli() -> None:

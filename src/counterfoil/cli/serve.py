@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from counterfoil.cli.program import Db, cli, settings_given
+from counterfoil.cli.program import Db, cli, loading, settings_given
 
 if TYPE_CHECKING:
     from counterfoil.server import WebApp
@@ -109,14 +109,11 @@ def _stop_with_parent() -> None:
 
 def _load(settings: dict[str, Any], shop: bool) -> "WebApp":
     Thread(target=_stop_with_parent, daemon=True).start()
-    # Nearly all that loading makes lives for ever, so collecting it, now or later, would be wasted time.
-    gc.disable()
-    from counterfoil.api.table import all_routes
-    from counterfoil.server import WebApp
+    with loading():
+        from counterfoil.api.table import all_routes
+        from counterfoil.server import WebApp
 
-    all_routes()
-    gc.freeze()
+        all_routes()
     # Requests leave few cycles, and at the default threshold the collector would run several times in each.
     gc.set_threshold(20_000)
-    gc.enable()
     return WebApp(settings, shop)

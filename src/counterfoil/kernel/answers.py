@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+import sqlalchemy as sa
 from pydantic_core import to_json
 
 from counterfoil.kernel.clock import DAY
 from counterfoil.kernel.errors import KeyConflict, Refusal
 from counterfoil.kernel.operations import Operation
-from counterfoil.kernel.storage import NOW, Table
+from counterfoil.kernel.storage import NOW, Statement, Table, param
 from counterfoil.kernel.storage.table import PRUNE_STEP
 from counterfoil.kernel.transaction import Tx
 
@@ -40,8 +41,20 @@ requests = Table("requests", RequestRow, key=("scope", "key"), wide=True)
 requests.index("expires_at", where=requests.c.expires_at.is_not(None))
 
 _STORE = requests.overwrite("status", "answer", "sealed", "subject", "expires_at")
-_EXPIRED = requests.select(requests.c.expires_at <= NOW, order_by=[requests.c.expires_at], limit=PRUNE_STEP)
-_FORGET = requests.pruner(requests.c.expires_at <= NOW, requests.c.subject.is_(None))
+_EXPIRIES = Statement.of_values(
+    sa.select(requests.c.expires_at)
+    .where(requests.mine, requests.c.expires_at <= NOW)
+    .order_by(requests.c.expires_at)
+    .limit(PRUNE_STEP),
+    int,
+)
+_in_step = requests.c.expires_at <= param("until", int)
+_FORGET = requests.pruner(_in_step, requests.c.subject.is_(None))
+_KEEP_ONLY_KEY = requests.update(
+    requests.unlocked(_in_step, requests.c.subject.is_not(None), most=PRUNE_STEP),
+    answer=sa.null(),
+    expires_at=sa.null(),
+)
 
 
 @dataclass(slots=True)
@@ -106,9 +119,8 @@ def replay(tx: Tx, row: RequestRow, operation: Operation[Any, ..., R]) -> Answer
 
 async def prune(tx: Tx) -> bool:
     """Drops a step's worth of old answers, and says whether there may be more."""
-    expired = await tx.all(_EXPIRED)
-    permanent = [row._replace(answer=None, expires_at=None) for row in expired if row.subject is not None]
-    await requests.save(tx, sorted(permanent))
-    if len(permanent) < len(expired):
-        await _FORGET(tx)
-    return len(expired) == PRUNE_STEP
+    expiries = await tx.all(_EXPIRIES)
+    if expiries:
+        await _FORGET(tx, until=expiries[-1])
+        await tx.all(_KEEP_ONLY_KEY, until=expiries[-1])
+    return len(expiries) == PRUNE_STEP
