@@ -21,8 +21,11 @@ FATAL = 0.08
 
 
 class Machine:
-    def __init__(self, db, seed, on_start):
-        self.config = Config(db=db, secret=SECRET, allow_private_addresses=True)
+    def __init__(self, db, seed, on_start, redis=None):
+        # Orders are archived while they can still be refunded, so that they come back out too.
+        self.config = Config(
+            db=db, redis=redis, secret=SECRET, allow_private_addresses=True, archive_after_days=1
+        )
         self.clock = FakeClock()
         self.random = Random(f"machine {seed}")
         self.faults = Counter()

@@ -2,6 +2,7 @@ import logging
 import os
 
 import pytest
+from redis import Redis
 
 from tests.simulator.world import simulate
 
@@ -22,6 +23,7 @@ def test_the_product_agrees_with_the_model_on_sqlite(tmp_path, seed):
     world = simulate(tmp_path / "shop.db", seed, OPERATIONS)
     assert {"out_of_stock", "insufficient_funds", "limit_exceeded", "checkout_used"} <= world.outcomes.keys()
     assert {"crash at a statement", "error after a commit", "duplicate"} <= world.machine.faults.keys()
+    assert world.archived
     (tmp_path / "shop.db").unlink()
 
 
@@ -31,6 +33,15 @@ def test_the_product_agrees_with_the_model_on_postgres(postgres, postgres_templa
     url = postgres.create_database(template=postgres_template)
     assert simulate(url, seed, POSTGRES_OPERATIONS).outcomes["out_of_stock"]
     postgres.drop_database(url)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", range(1, POSTGRES_SEEDS + 1))
+def test_the_product_agrees_with_the_model_behind_redis(tmp_path, redis, seed):
+    world = simulate(tmp_path / "shop.db", seed, POSTGRES_OPERATIONS, redis=redis.url)
+    assert world.outcomes["out_of_stock"]
+    with Redis.from_url(redis.url) as connection:
+        assert {key.split(b"/")[0] for key in connection.scan_iter()} >= {b"counterfoil:cart", b"counterfoil:key"}
 
 
 def test_a_seed_replays_exactly_on_sqlite(tmp_path):

@@ -10,15 +10,20 @@ from itertools import accumulate
 from random import Random
 from unittest.mock import patch
 
+import sqlalchemy as sa
+
 from counterfoil.access.tenants import NewTenant, create_tenant
 from counterfoil.app import audit
 from counterfoil.kernel.clock import SECOND
 from counterfoil.kernel.errors import Busy
 from counterfoil.kernel.jobs import POLICIES
-from counterfoil.kernel.storage import is_postgres, sqlite
+from counterfoil.kernel.storage import Statement, is_postgres, sqlite
+from counterfoil.orders.records import archived_orders
 from tests.simulator.features import Features
 from tests.simulator.machine import Machine
 from tests.simulator.shop import Shop
+
+_ARCHIVED = Statement.of_values(sa.select(sa.func.count()).select_from(archived_orders.sql), int)
 
 TIMEZONES = ("Asia/Shanghai", "America/New_York", "Asia/Kolkata")
 RIVALRY = 0.25
@@ -26,10 +31,10 @@ SETTLING_SECONDS = (1, 60, 900, 3600, *[6 * 3600] * 4, *[86_400] * 9)
 
 
 class World:
-    def __init__(self, db, seed, only=None):
+    def __init__(self, db, seed, only=None, redis=None):
         self.seed, self.random = seed, Random(seed)
         self.features = Features(only)
-        self.machine = Machine(db, seed, self._provide)
+        self.machine = Machine(db, seed, self._provide, redis)
         self.clock = self.machine.clock
         self.shops = []
         self.undisturbed = True
@@ -147,6 +152,7 @@ class World:
         for shop in self.shops:
             stuck = [job for job in await shop.all("/v1/jobs") if job["state"] == "failed" or job["error"]]
             assert not stuck, f"Jobs are stuck: {stuck}"
+        (self.archived,) = await self.engine.database.fetch(_ARCHIVED, {})
         breaches = [breach for found in (await audit(self.engine)).values() for breach in found]
         assert not breaches, f"The audit found: {breaches}"
 
@@ -167,16 +173,16 @@ class ThreadlessLoop(asyncio.SelectorEventLoop):
         return self.create_task(in_place())
 
 
-def simulate(db, seed, operations, only=None):
+def simulate(db, seed, operations, only=None, redis=None):
     """Runs on a loop of its own. `only` names the files of operations to use beside the basic ones."""
 
     async def run():
-        world = World(str(db), seed, only)
+        world = World(str(db), seed, only, redis)
         await world.run(operations)
         return world
 
     with (
         patch.object(sqlite, "LONGEST_GROUP_SECONDS", math.inf),
-        asyncio.Runner(loop_factory=None if is_postgres(str(db)) else ThreadlessLoop) as runner,
+        asyncio.Runner(loop_factory=None if redis or is_postgres(str(db)) else ThreadlessLoop) as runner,
     ):
         return runner.run(run())
