@@ -1,5 +1,6 @@
 import asyncio
 import random
+from functools import partial
 
 import pytest
 
@@ -332,3 +333,26 @@ async def test_the_command_line(shop, buyer, db, redis, trouble, write_behind):
     assert compared.returncode == 1
     counterfoil(db, "carts", "refill", "--redis", redis.url)
     assert await seen(buyer) == {"a": 1}
+
+
+async def test_an_order_that_outlives_its_request_still_sees_unsaved_changes(buyer, engine, monkeypatch):
+    await buyer.add(a=1)
+    checkout = await buyer.checkout()
+    await buyer.add(b=1)
+    begun, hung_up, write = asyncio.Event(), asyncio.Event(), engine.database.write
+
+    async def after_the_hang_up(work, session):
+        begun.set()
+        await hung_up.wait()
+        return await work(session)
+
+    monkeypatch.setattr(engine.database, "write", lambda work, bulk: write(partial(after_the_hang_up, work)))
+    request = asyncio.create_task(buyer.order(checkout, key="first"))
+    await begun.wait()
+    request.cancel()
+    await asyncio.wait([request])
+    hung_up.set()
+    monkeypatch.undo()
+    engine.patience_seconds = 0.1  # The key's ticket in Redis has no owner now.
+    await buyer.order(checkout, key="first")
+    assert [line["sku"] for line in (await buyer.get("/v1/cart"))["lines"]] == ["b"]

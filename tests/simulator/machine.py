@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 from counterfoil.app import open_engine
 from counterfoil.config import Config
 from counterfoil.kernel.errors import Busy
+from counterfoil.kernel.redis import Redis
 from counterfoil.server import WebApp
 from tests.support.servers import SECRET
 from tests.support.shop import FakeClock
@@ -42,7 +43,9 @@ class Machine:
         opening = open_engine(self.config, create, self.clock, Random(self.random.getrandbits(64)))
         self.engine = engine = await self._running.enter_async_context(opening)
         self.app, self.down = WebApp(engine), False
-        engine.patience_seconds = 0  # A duplicate of a pending request must not wait in real time.
+        # A duplicate must not wait in real time, except in Redis, where waiting is what keeps copies apart.
+        engine.patience_seconds = 0.2 if self.config.redis else 0
+        engine.part(Redis).timeout_seconds = 20  # On a loaded machine, a timeout would lose what carts may.
         database, write = engine.database, engine.database.write
         if database.dialect == "sqlite":
             database.writer.pragma("synchronous", 0)

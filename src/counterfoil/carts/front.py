@@ -4,9 +4,7 @@ Adding and changing run against a draft, which goes to Redis. Any other command 
 checkout, an order or a merge, has it fenced and saved first, and then works on the database as ever.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
 from counterfoil.carts.hashes import Hashes, Held
@@ -52,27 +50,27 @@ class Front:
         # Redis is read first: whatever has left the hash by then is in the database.
         owner, operation = actor.scope, call.operation
         held = await self._hashes.read(actor.tenant.id, owner, key)
-        with self._visiting(actor) as (actor, visit):
-            tx = quick_reads(self._engine, actor)
-            stored = await stored_cart(tx, owner)
-            if len(stored.lines) > LARGEST_CART:
+        actor, visit = self._visits.begin(actor)
+        tx = quick_reads(self._engine, actor)
+        stored = await stored_cart(tx, owner)
+        if len(stored.lines) > LARGEST_CART:
+            return None
+        current = held.copy.continues(stored)
+        if operation.traffic:
+            if key and (earlier := await requests.get(tx, owner, key)):
+                return replay(tx, call, earlier)
+            if current and held.answers:
+                return replay(tx, call, held.answers[0])
+            refuse_if_paused(actor.tenant, operation.traffic)
+            if current and len(held.copy.trail) > MOST_UNSAVED:
                 return None
-            current = held.copy.continues(stored)
-            if operation.traffic:
-                if key and (earlier := await requests.get(tx, owner, key)):
-                    return replay(tx, call, earlier)
-                if current and held.answers:
-                    return replay(tx, call, held.answers[0])
-                refuse_if_paused(actor.tenant, operation.traffic)
-                if current and len(held.copy.trail) > MOST_UNSAVED:
-                    return None
-            visit.copies[owner], visit.draft = None, (held.copy.row if current else stored).contents
-            try:
-                for hook in self._engine.before_work:
-                    await hook(tx)
-                answer = Answer(operation, 200, await operation(tx, **call.arguments))
-            except Refusal:
-                return None  # The database refuses too, and stores that under the key.
+        visit.copies[owner], visit.draft = None, (held.copy.row if current else stored).contents
+        try:
+            for hook in self._engine.before_work:
+                await hook(tx)
+            answer = Answer(operation, 200, await operation(tx, **call.arguments))
+        except Refusal:
+            return None  # The database refuses too, and stores that under the key.
         if operation is get_cart:
             if not current and stored.version:
                 await self._hashes.set(held, stored)
@@ -95,22 +93,22 @@ class Front:
         self, run: Runner, actor: Actor, call: Call[Any], key: str | None, needed: str | None
     ) -> Answer[Any]:
         fences: list[Held] = []
-        with self._visiting(actor) as (actor, visit):
-            try:
-                while True:
-                    if needed:
-                        await self._prepare(actor, call, visit, needed, fences)
-                    try:
-                        answer = await run(actor, call, key)
-                        break
-                    except CopyNeeded as missing:
-                        needed = missing.owner
-                        if needed == actor.scope:
-                            self._cart_users.add(call.operation.name)
-            except Exception:
-                # Not `finally`: a cancelled request's command may still commit, so its fences must stand.
-                await self._unfence(fences)
-                raise
+        actor, visit = self._visits.begin(actor)
+        try:
+            while True:
+                if needed:
+                    await self._prepare(actor, call, visit, needed, fences)
+                try:
+                    answer = await run(actor, call, key)
+                    break
+                except CopyNeeded as missing:
+                    needed = missing.owner
+                    if needed == actor.scope:
+                        self._cart_users.add(call.operation.name)
+        except Exception:
+            # Not `finally`: a cancelled request's command may still commit, so its fences must stand.
+            await self._unfence(fences)
+            raise
         await self._unfence(fences)
         return answer
 
@@ -129,15 +127,6 @@ class Front:
     async def _unfence(self, fences: list[Held]) -> None:
         for held in fences:
             await self._hashes.unfence(held)
-
-    @contextmanager
-    def _visiting(self, actor: Actor) -> Iterator[tuple[Actor, Visit]]:
-        own = replace(actor)
-        self._visits[id(own)] = visit = Visit()
-        try:
-            yield own, visit
-        finally:
-            del self._visits[id(own)]
 
 
 def wire(engine: Engine) -> None:

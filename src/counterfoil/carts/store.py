@@ -1,7 +1,8 @@
 """Carts in the database: one row each, keyed by owner. With Redis, a `Visit` says what its copies add."""
 
+import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pydantic_core import from_json
@@ -9,7 +10,7 @@ from pydantic_core import from_json
 from counterfoil.access.tokens import TOKENS_LAST
 from counterfoil.carts import rules
 from counterfoil.carts.rules import Contents, Line
-from counterfoil.kernel.actors import SYSTEM, Role
+from counterfoil.kernel.actors import SYSTEM, Actor, Role
 from counterfoil.kernel.clock import HOUR
 from counterfoil.kernel.ids import first_id_at
 from counterfoil.kernel.jobs import job
@@ -61,6 +62,13 @@ class Visit:
 
 class Visits(dict[int, Visit]):
     """By the identity of the run's own `Actor` object, the one thing that it hands to its transaction."""
+
+    def begin(self, actor: Actor) -> tuple[Actor, Visit]:
+        """It lasts as long as the actor answered here: a command goes on if its request is cancelled."""
+        own = replace(actor)
+        self[id(own)] = visit = Visit()
+        weakref.finalize(own, self.pop, id(own))
+        return own, visit
 
 
 class CopyNeeded(Exception):

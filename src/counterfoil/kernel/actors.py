@@ -38,7 +38,7 @@ BUYER = CUSTOMER | OPERATOR
 SHOPPER = BUYER | GUEST
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Actor:
     tenant: Tenant
     role: Role
