@@ -8,7 +8,7 @@ from tests.simulator.world import simulate
 
 SOAK = bool(os.environ.get("SOAK"))
 SEEDS, OPERATIONS = (50, 20_000) if SOAK else (3, 4000)
-POSTGRES_SEEDS, POSTGRES_OPERATIONS = (4, 10_000) if SOAK else (1, 2000)
+SERVER_SEEDS, SERVER_OPERATIONS = (4, 10_000) if SOAK else (1, 2000)
 
 
 @pytest.fixture(autouse=True)
@@ -28,20 +28,21 @@ def test_the_product_agrees_with_the_model_on_sqlite(tmp_path, seed):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("seed", range(1, POSTGRES_SEEDS + 1))
+@pytest.mark.parametrize("seed", range(1, SERVER_SEEDS + 1))
 def test_the_product_agrees_with_the_model_on_postgres(postgres, postgres_template, seed):
     url = postgres.create_database(template=postgres_template)
-    assert simulate(url, seed, POSTGRES_OPERATIONS).outcomes["out_of_stock"]
+    assert simulate(url, seed, SERVER_OPERATIONS).outcomes["out_of_stock"]
     postgres.drop_database(url)
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("seed", range(1, POSTGRES_SEEDS + 1))
+@pytest.mark.parametrize("seed", range(1, SERVER_SEEDS + 1))
 def test_the_product_agrees_with_the_model_behind_redis(tmp_path, redis, seed):
-    world = simulate(tmp_path / "shop.db", seed, POSTGRES_OPERATIONS, redis=redis.url)
+    world = simulate(tmp_path / "shop.db", seed, SERVER_OPERATIONS, redis=redis.url)
     assert world.outcomes["out_of_stock"]
     with Redis.from_url(redis.url) as connection:
-        assert {key.split(b"/")[0] for key in connection.scan_iter()} >= {b"counterfoil:cart", b"counterfoil:key"}
+        kinds = {key.split(b"/")[0] for key in connection.scan_iter()}
+    assert {b"counterfoil:cart", b"counterfoil:key"} <= kinds
 
 
 def test_a_seed_replays_exactly_on_sqlite(tmp_path):
