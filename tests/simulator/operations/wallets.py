@@ -60,7 +60,8 @@ async def transfer(shop):
         return
     shop.balances.update(moves)
     if shop.chance(0.3):
-        assert (await shop.post("/v1/transfers", body | {"entries": entries[::-1]})).status == 200
+        again = await shop.post("/v1/transfers", body | {"entries": entries[::-1]})
+        assert again.status == 200, "/v1/transfers made a second transfer under one reference"
     if shop.chance(0.1):
         assert not await shop.post(
             "/v1/transfers", body | {"entries": entries[1:]}, refuse={"reference_conflict": True}

@@ -40,8 +40,8 @@ _HAS_TABLE = Statement.of_values(
     str,
 )
 # Left alone, the planner takes a tenant to own ten rows, and walks all of a tenant's rows rather than
-# look each one up. These fixed statistics say that a tenant owns a million and a state or a
-# budget a tenth of those.
+# look each one up. These fixed statistics say that a tenant owns a million, and a state or a budget a
+# tenth of those.
 _FIXED_STATISTICS = """
     ANALYZE sqlite_schema;
     DELETE FROM sqlite_stat1;
