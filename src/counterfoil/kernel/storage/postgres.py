@@ -18,6 +18,7 @@ from counterfoil.kernel.storage.database import (
     Work,
 )
 from counterfoil.kernel.storage.expressions import param
+from counterfoil.kernel.storage.postgres_network import Connector
 from counterfoil.kernel.storage.postgres_plans import LOOKUP_PLANS, REPLAN_SECONDS, first_statistics
 from counterfoil.kernel.storage.postgres_session import PostgresSession
 from counterfoil.kernel.storage.statement import Params, Statement
@@ -78,16 +79,15 @@ class Postgres(Database):
     async def open(cls, url: str) -> Self:
         try:
             pool = await asyncpg.create_pool(
-                url,
+                connect=Connector(url),
                 min_size=1,
                 max_size=CONNECTIONS,
-                timeout=5,
                 server_settings=_SETTINGS,
                 statement_cache_size=500,
                 max_cached_statement_lifetime=REPLAN_SECONDS,
                 reset=_keep_as_is,
             )
-        except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        except (*_UNAVAILABLE, ValueError, asyncpg.PostgresError) as error:
             raise StorageError(f"PostgreSQL can't be reached: {error}") from error
         return cls(pool)
 
