@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from counterfoil.app import open_engine
+from counterfoil.cli.serve import REBALANCE_SECONDS
 from counterfoil.kernel.errors import Busy
 from counterfoil.kernel.storage import schema
 from counterfoil.server import WebApp
@@ -155,6 +156,20 @@ async def test_a_worker_needs_no_port_and_stops_cleanly(shop, db):
         await until(closed)
         worker.send(signal.SIGTERM)
         assert worker.wait() == 0
+
+
+@pytest.mark.parametrize("dialect", ["postgres"])
+def test_only_a_node_of_several_processes_asks_clients_to_reconnect(db):
+    patient = httpx.Client(limits=httpx.Limits(keepalive_expiry=None))
+    with Server(db) as one, Server(db, "--workers", 2) as two, patient:
+
+        def closing():
+            answers = [patient.get(f"{server.url}/healthz").raise_for_status() for server in (one, two)]
+            return [answer.headers.get("connection") == "close" for answer in answers]
+
+        closing()
+        time.sleep(REBALANCE_SECONDS)
+        assert closing() == [False, True]
 
 
 def loaded_by(code):
